@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.22)
+project(ringside VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RINGSIDE_TESTS "Build the tests and the benchmark's programs" OFF)
+option(RINGSIDE_WERROR "Treat warnings as errors" OFF)
+option(RINGSIDE_SANITIZE "Build with ASan and UBSan" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Libraries.cmake)
+
+add_subdirectory(src)
+
+if(RINGSIDE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

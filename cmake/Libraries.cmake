@@ -1,0 +1,8 @@
+find_package(PkgConfig REQUIRED)
+find_package(absl REQUIRED)
+find_package(fmt REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(LibLZMA REQUIRED)
+pkg_check_modules(traceevent REQUIRED IMPORTED_TARGET libtraceevent)
+pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libelf libdw)
+find_library(IBERTY iberty REQUIRED)

@@ -1,0 +1,34 @@
+# One library a folder. docs/architecture.md gives the rows; tests/project holds includes to them.
+function(ringside_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")
+  if(sources)
+    add_library(ringside_${name} STATIC ${sources})
+    target_link_libraries(ringside_${name} PUBLIC ${ARGN})
+  else()
+    add_library(ringside_${name} INTERFACE)
+    target_link_libraries(ringside_${name} INTERFACE ${ARGN})
+  endif()
+endfunction()
+
+ringside_layer(base ringside_options fmt::fmt absl::flat_hash_map absl::flat_hash_set)
+
+ringside_layer(event ringside_base PkgConfig::traceevent)
+ringside_layer(elf ringside_base PkgConfig::elfutils LibLZMA::LibLZMA ZLIB::ZLIB ${IBERTY})
+
+ringside_layer(kernel ringside_event ringside_elf)
+ringside_layer(merge ringside_event)
+ringside_layer(expr ringside_event)
+ringside_layer(unwind ringside_event ringside_elf)
+ringside_layer(report ringside_event)
+
+ringside_layer(system ringside_kernel ringside_unwind ringside_report)
+
+ringside_layer(analysis ringside_system ringside_expr ringside_report)
+ringside_layer(render ringside_report ZLIB::ZLIB)
+
+ringside_layer(analyzers ringside_analysis)
+
+ringside_layer(run ringside_analysis ringside_render ringside_merge)
+
+ringside_layer(cli ringside_run ringside_analyzers)

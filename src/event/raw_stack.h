@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/bytes.h"
+
+namespace ringside {
+
+// What a sample carries toward its call stack. The views point into the record, unaligned.
+struct RawStack {
+  // The kernel's own walk: 64-bit addresses, innermost first, among PERF_CONTEXT_* markers.
+  Bytes callchain;
+  // PERF_SAMPLE_REGS_ABI_*: 0 means no user registers, as in a kernel thread.
+  uint64_t register_abi = 0;
+  // One 64-bit value for each bit of `register_mask`, lowest first.
+  uint64_t register_mask = 0;
+  Bytes registers;
+  // The valid part of the copy that starts at the user stack pointer, and the size asked for.
+  Bytes user_stack;
+  uint64_t requested_size = 0;
+};
+
+}  // namespace ringside

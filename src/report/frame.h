@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace ringside {
+
+// One named frame. The views last until the run ends.
+struct Frame {
+  uint64_t address = 0;     // in the task, when the frame was first seen
+  std::string_view symbol;  // demangled; empty if no symbol covers the address
+  uint64_t offset = 0;      // from the symbol; with no symbol, the offset in the object's file
+  std::string_view object;  // a path, "[kernel.kallsyms]", "[module]", "[vdso]" or "[unknown]"
+  std::string_view file;    // source position, with --lines
+  uint32_t line = 0;
+  bool in_kernel = false;
+  bool inlined = false;  // expanded into the frame that follows it
+};
+
+// Innermost first.
+struct StackView {
+  std::span<const Frame> frames;
+  bool cut = false;  // the walk ended before the outermost frame
+};
+
+}  // namespace ringside

@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+find_library(RAPIDCHECK rapidcheck REQUIRED)
+
+# One program a folder of unit/, linked to the layer of the same name.
+file(GLOB unit_folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
+foreach(layer IN LISTS unit_folders)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${layer}/*.cc)
+  add_executable(${layer}_test ${sources})
+  target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_options(${layer}_test PRIVATE -O0)
+  target_link_libraries(${layer}_test PRIVATE ringside_${layer} GTest::gtest_main ${RAPIDCHECK})
+  add_test(NAME ${layer} COMMAND ${layer}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
