@@ -17,6 +17,7 @@ struct Mapping {
   uint64_t inode = 0;
   uint64_t inode_generation = 0;  // 0 when read from /proc
   std::string_view path;          // as the process sees it; also "[vdso]", "//anon" or empty
+  uint64_t time_ns = 0;           // the record's, on CLOCK_MONOTONIC; 0 when read from /proc
 };
 
 // Kernel text that came or went during the run, such as a BPF program.

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct Elf;
+
+namespace ringside {
+
+// No more than this is read, or unpacked, from one section.
+inline constexpr uint64_t kMaxSectionSize = 256 << 20;
+
+struct Segment {
+  uint32_t type = 0;
+  uint32_t flags = 0;
+  uint64_t offset = 0;
+  uint64_t address = 0;
+  uint64_t size = 0;  // in the file
+};
+
+struct Section {
+  std::string name;
+  uint32_t type = 0;
+  uint64_t flags = 0;
+  uint64_t offset = 0;
+  uint64_t address = 0;
+  uint64_t size = 0;
+  uint32_t link = 0;
+  uint64_t entry_size = 0;
+};
+
+// Turns file offsets into the addresses that symbols and DWARF use, and back. Each PT_LOAD has its
+// own difference between the two under lld and mold.
+class LoadLayout {
+ public:
+  LoadLayout() = default;
+  explicit LoadLayout(const std::vector<Segment>& segments);
+
+  std::optional<uint64_t> address_of(uint64_t file_offset) const;
+  std::optional<uint64_t> offset_of(uint64_t address) const;
+
+ private:
+  std::vector<Segment> loads_;
+};
+
+// The headers of a little-endian ELF file, and bounded reads of its contents. Nothing is mapped,
+// so a file that shrinks gives empty reads and no SIGBUS.
+class ElfFile {
+ public:
+  // The descriptor is borrowed, and must stay open for reads.
+  static std::optional<ElfFile> from_descriptor(int fd);
+  static std::optional<ElfFile> from_memory(std::string image);
+
+  bool is_32_bit() const { return is_32_bit_; }
+  uint64_t entry_point() const { return entry_point_; }
+  const std::vector<Segment>& segments() const { return segments_; }
+  const std::vector<Section>& sections() const { return sections_; }
+  const LoadLayout& layout() const { return layout_; }
+
+  // The first match that has bytes in this file, or null.
+  const Section* section(std::string_view name) const;
+  const Section* section_of_type(uint32_t type) const;
+  const Segment* segment(uint32_t type) const;
+
+  // Each gives all that was asked for, or nothing.
+  std::string read(uint64_t offset, uint64_t size) const;
+  std::string contents(const Section* section) const;  // unpacked; `section` may be null
+  // From `address` to the end of its segment, or `limit` bytes if that is less.
+  std::string read_loaded(uint64_t address, uint64_t limit) const;
+
+  // Lower-case hex, or empty.
+  std::string build_id() const;
+
+ private:
+  bool read_headers();
+  void copy_sections(Elf* elf);
+
+  int fd_ = -1;
+  std::string image_;
+  uint64_t file_size_ = 0;
+  bool is_32_bit_ = false;
+  uint64_t entry_point_ = 0;
+  std::vector<Segment> segments_;
+  std::vector<Section> sections_;
+  LoadLayout layout_;
+};
+
+// The NUL-ended string at `offset` of a string table; empty if that is outside.
+std::string_view string_in(std::string_view table, uint64_t offset);
+
+}  // namespace ringside

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace ringside {
+
+// Where a uprobe on a function goes.
+struct ProbeSite {
+  uint64_t file_offset = 0;
+  bool is_32_bit = false;
+  bool is_go = false;  // a return probe can crash it
+};
+
+// `function` is a symbol's name, or its demangled form with or without parameters, or a file
+// offset as 0x1234. Of several versions the default is taken. A name that several functions share
+// is refused.
+Result<ProbeSite> find_probe_site(int fd, std::string_view display_path, std::string_view function);
+
+// The dynamic loader that the program asks for (PT_INTERP).
+std::optional<std::string> program_interpreter(int fd);
+
+}  // namespace ringside

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "event/kernel_names.h"
+#include "event/mapping.h"
+#include "kernel/kernel_text.h"
+
+namespace ringside {
+
+// Names for the kernel, its modules and BPF programs. Nothing is read until a name is asked for.
+class KernelSymbols final : public KernelNames {
+ public:
+  // The running kernel, unless a test stands in for it.
+  struct Source {
+    std::function<Result<>(const std::function<void(std::string_view)>&)> kallsyms = read_kallsyms;
+    std::function<std::vector<KernelCodeRange>()> loaded_code = loaded_kernel_code;
+  };
+
+  KernelSymbols(std::function<std::string()> read_printk_formats,
+                std::function<void(std::string_view)> warn);
+  KernelSymbols(std::function<std::string()> read_printk_formats,
+                std::function<void(std::string_view)> warn, Source source);
+
+  // In time order.
+  void apply(const KernelSymbolChange& change);
+
+  std::optional<Symbol> symbol_at(uint64_t address) override;
+  std::optional<std::string_view> string_at(uint64_t address) override;
+
+  // BPF programs come and go at the same addresses. An edition, taken at the time of an event,
+  // names the address later as it was then. It is 0 for code that was there from the start.
+  uint32_t edition_at(uint64_t address) const;
+  std::optional<Symbol> symbol_in_edition(uint32_t edition, uint64_t address);
+
+ private:
+  struct Entry {
+    uint64_t address;
+    uint32_t name;    // offset in names_
+    uint16_t module;  // index in modules_
+    bool is_code;     // data, and the marks at the ends of the text, cover one byte
+    uint8_t rank;     // among aliases the lowest is shown
+  };
+  struct Change {
+    uint64_t address;
+    uint32_t size;
+    std::string name;
+  };
+
+  void load_table();
+  void add_line(std::string_view line);
+  void load_strings();
+  std::optional<Symbol> symbol_in_table(uint64_t address);
+  uint32_t edition_among(const std::map<uint64_t, uint32_t>& editions, uint64_t address) const;
+
+  std::function<std::string()> read_printk_formats_;
+  std::function<void(std::string_view)> warn_;
+  Source source_;
+
+  bool table_loaded_ = false;
+  std::vector<Entry> entries_;
+  std::string names_;
+  std::vector<std::string> modules_;
+  std::vector<KernelCodeRange> loaded_code_;
+
+  std::deque<Change> changes_;             // edition N is changes_[N - 1]
+  std::map<uint64_t, uint32_t> present_;   // address to edition
+  std::map<uint64_t, uint32_t> departed_;  // there from the start, and removed since
+  bool warned_of_changes_ = false;
+
+  bool strings_loaded_ = false;
+  std::map<uint64_t, std::string> strings_;
+};
+
+}  // namespace ringside
