@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "event/print/argument_parser.h"
+#include "event/print/conversion.h"
+#include "event/print/expression.h"
+
+namespace ringside::print {
+
+// An event's "print fmt", with each conversion matched to its arguments.
+struct ParsedFormat {
+  struct Piece {
+    std::string text_before;
+    Conversion conversion;
+    Node width;
+    Node precision;
+    Argument argument;
+  };
+
+  Expressions expressions;
+  std::vector<Piece> pieces;
+  std::string text_after;  // without a final newline
+
+  // Nothing if the format is missing, is not C, or has too few arguments.
+  static std::optional<ParsedFormat> parse(const Schema& schema);
+};
+
+// What follows "print fmt:" in the description.
+std::string_view print_format_of(const Schema& schema);
+
+}  // namespace ringside::print

@@ -1,0 +1,184 @@
+#include "event/print/plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "base/escape.h"
+#include "event/print/text_values.h"
+
+namespace ringside::print {
+namespace {
+
+// The top bit of the first byte that is not printable ASCII is set, and none before it.
+uint64_t unprintable_bytes(uint64_t word) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  return (word | (word + kOnes) | (word - kOnes * ' ')) & (kOnes * 0x80);
+}
+
+// How many of 16 bytes are printable ASCII before the first that is not.
+size_t printable_prefix(const std::byte* text) {
+  const uint64_t low = unprintable_bytes(load<uint64_t>(text));
+  if (low != 0) return static_cast<size_t>(std::countr_zero(low)) / 8;
+  return 8 + static_cast<size_t>(std::countr_zero(unprintable_bytes(load<uint64_t>(text + 8)))) / 8;
+}
+
+void pad_from(size_t start, size_t length, const Layout& layout, TextBuffer& out) {
+  if (layout.width <= 0 || static_cast<size_t>(layout.width) <= length) return;
+  const size_t spaces = static_cast<size_t>(layout.width) - length;
+  const size_t written = out.size() - start;
+  out.append_repeated(' ', spaces);
+  if (layout.left) return;
+  char* const end = out.reserve(0);
+  std::rotate(end - spaces - written, end - spaces, end);
+}
+
+void append_address(TextBuffer& out, uint64_t address, Layout layout) {
+  if (layout.width < 0) {
+    layout.width = 16;
+    layout.zeros = true;
+  }
+  append_number(out, address, 'x', layout);
+}
+
+}  // namespace
+
+void Plan::print(Bytes payload, TextBuffer& out) {
+  if (payload.size() < expressions_.least_payload) [[unlikely]] {
+    return append_fields(out, expressions_.fields, payload);
+  }
+  const std::byte* const record = payload.data();
+  char* at = out.reserve(room_);
+  for (const Step& step : steps_) {
+    std::memcpy(at, step.literal.data(), kLiteralRoom);
+    at += step.literal_size;
+    const uint32_t operand = step.operand;
+    switch (step.action) {
+      case Action::kNothing:
+        continue;
+      case Action::kSigned32:
+        at = put_signed(at, load<int32_t>(record + operand));
+        continue;
+      case Action::kSigned64:
+        at = put_signed(at, load<int64_t>(record + operand));
+        continue;
+      case Action::kUnsigned32:
+        at = put_unsigned(at, load<uint32_t>(record + operand));
+        continue;
+      case Action::kUnsigned64:
+        at = put_unsigned(at, load<uint64_t>(record + operand));
+        continue;
+      case Action::kHex32:
+        at = put_hex(at, load<uint32_t>(record + operand), step.least_digits);
+        continue;
+      case Action::kHex64:
+        at = put_hex(at, load<uint64_t>(record + operand), step.least_digits);
+        continue;
+      case Action::kSigned:
+        at = put_signed(at, static_cast<int64_t>(expressions_.integer(operand, payload)));
+        continue;
+      case Action::kUnsigned:
+        at = put_unsigned(at, expressions_.integer(operand, payload));
+        continue;
+      case Action::kHex:
+        at = put_hex(at, expressions_.integer(operand, payload), step.least_digits);
+        continue;
+      case Action::kTaskName: {
+        const size_t length = printable_prefix(record + operand);
+        if (length < kShortText && record[operand + length] != std::byte{0}) break;
+        std::memcpy(at, record + operand, kShortText);
+        at += length;
+        continue;
+      }
+      case Action::kText:
+      case Action::kGeneral:
+        break;
+    }
+    out.commit(at);
+    run_unbounded(step, payload, out);
+    at = out.reserve(room_);
+  }
+  out.commit(at);
+}
+
+void Plan::run_unbounded(const Step& step, Bytes payload, TextBuffer& out) {
+  if (step.action == Action::kGeneral) return run_general(general_[step.operand], payload, out);
+  if (step.action == Action::kTaskName) {
+    return append_printable(out, until_nul(payload.subspan(step.operand, kShortText)));
+  }
+  const size_t start = out.size();
+  append_text_value(out, expressions_, step.operand, payload, *names_);
+  escape_from(start, out);
+}
+
+void Plan::escape_from(size_t start, TextBuffer& out) {
+  // The NUL after the text stops the search.
+  char* const end = out.reserve(8);
+  store(end, uint64_t{0});
+  const char* at = end - (out.size() - start);
+  uint64_t found = 0;
+  while ((found = unprintable_bytes(load<uint64_t>(at))) == 0) at += 8;
+  if (at + std::countr_zero(found) / 8 == end) return;
+
+  scratch_.clear();
+  scratch_.append(out.view().substr(start));
+  out.truncate(start);
+  append_printable(out, scratch_.view());
+}
+
+Layout Plan::layout_of(const General& general, Bytes payload) const {
+  const auto count = [&](NodeId id) {
+    return std::clamp(static_cast<int>(expressions_.integer(id, payload)), -kWidestConversion,
+                      kWidestConversion);
+  };
+  Layout layout = general.conversion.layout;
+  if (general.conversion.takes_precision) layout.precision = count(general.precision);
+  if (general.conversion.takes_width) {
+    const int width = count(general.width);
+    layout.left = layout.left || width < 0;
+    layout.width = std::abs(width);
+  }
+  return layout;
+}
+
+void Plan::run_general(const General& general, Bytes payload, TextBuffer& out) {
+  if (!general.value) {
+    out.append('?');
+    for (const uint32_t& input : general.inputs) {
+      out.append(&input == general.inputs.data() ? '(' : ' ');
+      append_field(out, expressions_.fields[input], payload);
+    }
+    if (!general.inputs.empty()) out.append(')');
+    return;
+  }
+  const NodeId value = *general.value;
+  const Conversion& conversion = general.conversion;
+  const Layout layout = layout_of(general, payload);
+  const size_t start = out.size();
+  if (conversion.letter == 's') {
+    append_text_value(out, expressions_, value, payload, *names_);
+    if (layout.precision >= 0) {
+      out.truncate(std::min(out.size(), start + static_cast<size_t>(layout.precision)));
+    }
+  } else if (general.form == PointerForm::kPointee) {
+    append_pointee(out, expressions_.bytes(value, payload), conversion.extension, layout.width);
+    if (conversion.extension[0] == 'h' || conversion.extension[0] == 'b') return;
+  } else {
+    const uint64_t number = expressions_.integer(value, payload);
+    if (conversion.letter == 'c') {
+      // Formats give %c a zero when they mean to show nothing.
+      if (static_cast<char>(number) != 0) out.append(static_cast<char>(number));
+    } else if (conversion.letter != 'p') {
+      return append_number(out, number, conversion.letter, layout);
+    } else if (general.form == PointerForm::kSymbol) {
+      append_symbol(out, number, conversion.extension, *names_);
+    } else if (general.form == PointerForm::kAddress || !append_error_name(out, number)) {
+      return append_address(out, number, layout);
+    }
+  }
+  const size_t length = out.size() - start;
+  escape_from(start, out);
+  pad_from(start, length, layout, out);
+}
+
+}  // namespace ringside::print
