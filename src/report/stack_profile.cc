@@ -1,0 +1,250 @@
+#include "report/stack_profile.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <deque>
+#include <optional>
+#include <tuple>
+
+namespace ringside {
+namespace {
+
+// One copy of each text, so that equal texts have equal addresses.
+class ProfileTexts {
+ public:
+  explicit ProfileTexts(size_t room) : room_(room) {}
+
+  std::optional<std::string_view> keep(std::string_view text) {
+    if (text.empty()) return std::string_view();
+    if (const auto found = known_.find(text); found != known_.end()) return *found;
+    const size_t cost = text.size() + sizeof(std::string) + sizeof(std::string_view);
+    if (cost > room_) return std::nullopt;
+    room_ -= cost;
+    return *known_.insert(storage_.emplace_back(text)).first;
+  }
+
+ private:
+  size_t room_;
+  std::deque<std::string> storage_;
+  absl::flat_hash_set<std::string_view> known_;
+};
+
+// The place of the item with this key, which is appended if new. Nothing if that passes `limit`.
+template <typename Index, typename Item>
+std::optional<uint32_t> place_of(Index& index, const typename Index::key_type& key,
+                                 std::vector<Item>& items, const Item& item, size_t limit) {
+  if (const auto found = index.find(key); found != index.end()) return found->second;
+  if (items.size() >= limit) return std::nullopt;
+  items.push_back(item);
+  return index[key] = static_cast<uint32_t>(items.size() - 1);
+}
+
+}  // namespace
+
+struct StackProfile::Stacks {
+  explicit Stacks(const Limits& limits) : texts(limits.text_bytes), limit(limits.nodes) {}
+
+  std::optional<uint32_t> location_of(const Frame& frame) {
+    const auto name =
+        frame.symbol.empty()
+            ? texts.keep(fmt::format("{}+{:#x}", short_object_name(frame.object), frame.offset))
+            : texts.keep(frame.symbol);
+    const auto object = texts.keep(frame.object);
+    const auto file = texts.keep(frame.file);
+    if (!name || !object || !file) return std::nullopt;
+    const auto function =
+        place_of(function_index, {name->data(), object->data(), frame.in_kernel}, functions,
+                 {*name, *object, frame.in_kernel ? Kind::kKernel : Kind::kUser}, limit);
+    if (!function) return std::nullopt;
+    return place_of(location_index, {*function, file->data(), frame.line, frame.inlined}, locations,
+                    {*function, *file, frame.line, frame.inlined}, limit);
+  }
+
+  ProfileTexts texts;
+  size_t limit;
+  std::vector<Function> functions{{kCutName, {}, Kind::kCut}, {kOverflowName, {}, Kind::kOverflow}};
+  std::vector<Location> locations{{.function = 0}, {.function = 1}};
+  std::vector<Node> nodes{{}, {kEmptyStack, 0}, {kEmptyStack, 1}};
+  absl::flat_hash_map<std::tuple<const void*, const void*, bool>, uint32_t> function_index;
+  absl::flat_hash_map<std::tuple<uint32_t, const void*, uint32_t, bool>, uint32_t> location_index;
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> node_index;
+};
+
+// A slice is 2^shift ns and starts at a multiple of that, so two neighbours merge exactly. No more
+// than kMostSlices are in use, so the low byte of a slice's number identifies it.
+struct StackProfile::Weights {
+  static constexpr int kFinestShift = 23;  // 8.4 ms
+  static constexpr int kCoarsestShift = 63;
+  static constexpr size_t kMostThreads = (1 << 24) - 1;
+  static constexpr uint32_t kOtherThreads = 0;
+
+  explicit Weights(const Limits& caps) : limits(caps), names(caps.text_bytes) {}
+
+  static uint64_t key_of(uint32_t thread, uint32_t stack, uint64_t slice) {
+    return uint64_t{thread} << 40 | uint64_t{stack} << 8 | (slice & 0xff);
+  }
+  Cell cell_of(uint64_t key, uint64_t weight) const {
+    return {.stack = static_cast<uint32_t>(key >> 8),
+            .thread = static_cast<uint32_t>(key >> 40),
+            .slice = static_cast<uint32_t>((key - (first >> shift)) & 0xff),
+            .weight = weight};
+  }
+
+  uint32_t thread_of(int pid, int tid, std::string_view process_name, std::string_view name) {
+    char digits[kDigitsRoom];
+    if (process_name.empty() && pid >= 0) process_name = {digits, put_signed(digits, pid)};
+    const auto found = thread_index.find(ThreadKey(pid, tid, process_name, name));
+    if (found != thread_index.end()) return found->second;
+    if (threads.size() > std::min(limits.threads, kMostThreads)) return kOtherThreads;
+    const auto kept_process = names.keep(process_name);
+    const auto kept_name = names.keep(name);
+    if (!kept_process || !kept_name) return kOtherThreads;
+    threads.push_back({pid, tid, *kept_process, *kept_name});
+    return thread_index[ThreadKey(pid, tid, *kept_process, *kept_name)] =
+               static_cast<uint32_t>(threads.size() - 1);
+  }
+
+  void widen_slices(int more) {
+    absl::flat_hash_map<uint64_t, uint64_t> merged;
+    for (const auto& [key, weight] : cells) {
+      const Cell cell = cell_of(key, weight);
+      merged[key_of(cell.thread, cell.stack, ((first >> shift) + cell.slice) >> more)] += weight;
+    }
+    cells = std::move(merged);
+    shift += more;
+  }
+
+  void cover(Nanos time) {
+    const Nanos from = std::min(first, time);
+    const Nanos to = std::max(last, time);
+    int wanted = shift;
+    while ((to >> wanted) - (from >> wanted) >= kMostSlices) ++wanted;
+    if (wanted > shift) widen_slices(wanted - shift);
+    first = from;
+    last = to;
+  }
+
+  // Detail in time is given up before any stack is.
+  bool make_room() {
+    while (cells.size() >= limits.cells && first >> shift != last >> shift &&
+           shift < kCoarsestShift) {
+      widen_slices(1);
+    }
+    return cells.size() < limits.cells;
+  }
+
+  using ThreadKey = std::tuple<int, int, std::string_view, std::string_view>;
+
+  Limits limits;
+  ProfileTexts names;
+  std::vector<Thread> threads{{-1, -1, kOtherThreadsName, kOtherThreadsName}};
+  absl::flat_hash_map<ThreadKey, uint32_t> thread_index;
+  absl::flat_hash_map<uint64_t, uint64_t> cells;
+  int shift = kFinestShift;
+  Nanos first = kNever;
+  Nanos last = 0;
+  uint64_t total = 0;
+  uint64_t overflowed = 0;
+};
+
+StackProfile::StackProfile(std::string name, Unit unit, Nanos period)
+    : StackProfile(std::move(name), unit, period, Limits()) {}
+
+StackProfile::StackProfile(std::string name, Unit unit, Nanos period, const Limits& limits)
+    : name_(std::move(name)),
+      unit_(unit),
+      period_(period),
+      stacks_(std::make_unique<Stacks>(limits)),
+      weights_(std::make_unique<Weights>(limits)) {}
+
+StackProfile::StackProfile(StackProfile&&) noexcept = default;
+StackProfile& StackProfile::operator=(StackProfile&&) noexcept = default;
+StackProfile::~StackProfile() = default;
+
+uint32_t StackProfile::intern_stack(const StackView& stack) {
+  uint32_t node = stack.cut ? kCutStack : kEmptyStack;
+  for (size_t i = stack.frames.size(); i-- > 0;) {
+    const auto location = stacks_->location_of(stack.frames[i]);
+    if (!location) return kOverflowStack;
+    const auto child = place_of(stacks_->node_index, {node, *location}, stacks_->nodes,
+                                {node, *location}, stacks_->limit);
+    if (!child) return kOverflowStack;
+    node = *child;
+  }
+  return node;
+}
+
+void StackProfile::add(uint32_t stack, int pid, int tid, std::string_view process_name,
+                       std::string_view thread_name, Nanos time, uint64_t weight) {
+  if (weight == 0) return;
+  Weights& all = *weights_;
+  const uint32_t thread = all.thread_of(pid, tid, process_name, thread_name);
+  all.cover(time);
+  const auto key = [&] { return Weights::key_of(thread, stack, time >> all.shift); };
+  if (all.cells.size() >= all.limits.cells && !all.cells.contains(key()) && !all.make_room() &&
+      !all.cells.contains(key())) {
+    stack = kOverflowStack;
+  }
+  all.cells[key()] += weight;
+  all.total += weight;
+  if (stack == kOverflowStack || thread == Weights::kOtherThreads) ++all.overflowed;
+}
+
+void StackProfile::clear_weights() { weights_ = std::make_unique<Weights>(weights_->limits); }
+
+uint64_t StackProfile::total() const { return weights_->total; }
+uint64_t StackProfile::overflowed() const { return weights_->overflowed; }
+
+std::span<const StackProfile::Function> StackProfile::functions() const {
+  return stacks_->functions;
+}
+std::span<const StackProfile::Location> StackProfile::locations() const {
+  return stacks_->locations;
+}
+std::span<const StackProfile::Node> StackProfile::nodes() const { return stacks_->nodes; }
+std::span<const StackProfile::Thread> StackProfile::threads() const { return weights_->threads; }
+
+StackProfile::Timeline StackProfile::timeline() const {
+  const Weights& all = *weights_;
+  if (all.cells.empty()) return {};
+  const uint64_t first_slice = all.first >> all.shift;
+  return {.start = first_slice << all.shift,
+          .width = Nanos{1} << all.shift,
+          .slices = static_cast<uint32_t>((all.last >> all.shift) - first_slice + 1),
+          .first = all.first,
+          .last = all.last};
+}
+
+std::vector<StackProfile::Cell> StackProfile::cells() const {
+  std::vector<Cell> cells;
+  cells.reserve(weights_->cells.size());
+  for (const auto& [key, weight] : weights_->cells) cells.push_back(weights_->cell_of(key, weight));
+  std::sort(cells.begin(), cells.end(), [](const Cell& a, const Cell& b) {
+    return Weights::key_of(a.thread, a.stack, a.slice) <
+           Weights::key_of(b.thread, b.stack, b.slice);
+  });
+  return cells;
+}
+
+std::vector<StackProfile::Cell> StackProfile::cells_without_time() const {
+  std::vector<Cell> merged = cells();
+  size_t kept = 0;
+  for (const Cell cell : merged) {
+    if (kept > 0 && merged[kept - 1].thread == cell.thread &&
+        merged[kept - 1].stack == cell.stack) {
+      merged[kept - 1].weight += cell.weight;
+    } else {
+      merged[kept++] = {cell.stack, cell.thread, 0, cell.weight};
+    }
+  }
+  merged.resize(kept);
+  return merged;
+}
+
+std::string_view short_object_name(std::string_view object) {
+  return object.substr(object.rfind('/') + 1);
+}
+
+}  // namespace ringside
