@@ -8,6 +8,8 @@
 #include <optional>
 #include <tuple>
 
+#include "base/digits.h"
+
 namespace ringside {
 namespace {
 
