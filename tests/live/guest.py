@@ -1,0 +1,177 @@
+"""A Debian kernel in QEMU, for tests that need a second kernel or a whole machine of their own.
+
+The guest has 4 CPUs, loopback as its only network, and no tracefs mounted. It sees /usr and the
+project read-only, and one folder read-write, all at their paths on the host. The read-only folders
+are cached, so they must not change while it runs.
+"""
+
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from guest_image import GuestError, build_initrd, fetch_kernel
+
+PROJECT_ROOT = Path(__file__).resolve().parents[2]
+
+# Put before a command in a script, to run it with no privileges.
+AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
+
+# Software emulation on a busy host is slow. These only keep a broken run from hanging.
+BOOT_SECONDS = 600
+RUN_SECONDS = 300
+STOP_SECONDS = 60
+
+
+class Guest:
+    """Boots on entering a `with` block, and ends on leaving it or with this process."""
+
+    def __init__(self, shared, meta_package="linux-image-amd64", cpus=4):
+        self.shared = Path(shared).resolve()
+        self.kernel = fetch_kernel(meta_package)
+        self.cpus = cpus
+        self._qemu = None
+        self._received = bytearray()
+
+    def __enter__(self):
+        self._work = tempfile.TemporaryDirectory(prefix="ringside-guest-")
+        self._console = Path(self._work.name) / "console"
+        self._jobs, jobs_end = socket.socketpair()
+        self._stop, stop_end = socket.socketpair()
+        try:
+            with jobs_end, stop_end, open(self._console, "wb") as console:
+                ports = {"jobs": jobs_end.fileno(), "stop": stop_end.fileno()}
+                self._qemu = subprocess.Popen(
+                    self._command(ports), pass_fds=ports.values(), stdin=subprocess.DEVNULL,
+                    stdout=console, stderr=console)
+            self._read_line(time.monotonic() + BOOT_SECONDS)
+        except BaseException as error:
+            failure = self._died("did not boot") if isinstance(error, TimeoutError) else error
+            self.__exit__()
+            raise failure from None
+        return self
+
+    def __exit__(self, *_):
+        self._end_qemu()
+        self._jobs.close()
+        self._stop.close()
+        self._work.cleanup()
+
+    def run(self, script, timeout=RUN_SECONDS, check=False):
+        """Runs a shell script as root in /tmp, with no input, and returns a CompletedProcess.
+
+        Its outputs are bytes. A script ended by a signal has the status 128 plus the signal.
+        After `timeout` seconds its process group is killed and TimeoutExpired is raised.
+        """
+        body = (script if isinstance(script, bytes) else script.encode()) + b"\n"
+        try:
+            self._send(self._jobs, b"%d\n" % len(body) + body)
+            header, timed_out = self._await_header(timeout)
+            status, out_size, err_size = map(int, header.split())
+            deadline = time.monotonic() + RUN_SECONDS
+            stdout, stderr = self._read(out_size, deadline), self._read(err_size, deadline)
+        except TimeoutError:
+            raise self._died("stopped answering") from None
+        except BaseException:
+            self._end_qemu()  # or the next script would be given this one's reply
+            raise
+        if timed_out:
+            raise subprocess.TimeoutExpired(script, timeout, stdout, stderr)
+        if check and status != 0:
+            raise AssertionError(
+                f"status {status} in the guest from:\n{script}\n{stderr.decode(errors='replace')}")
+        return subprocess.CompletedProcess(script, status, stdout, stderr)
+
+    def console_log(self):
+        """What the kernel and QEMU have printed."""
+        return self._console.read_text(errors="replace")
+
+    def _command(self, ports):
+        # Sorted, so that a folder is mounted before any inside it.
+        folders = {Path("/usr"), Path("/etc/alternatives"), PROJECT_ROOT, self.shared}
+        shares = [(path, path) for path in sorted(folders)]
+        shares.append((self.kernel.modules, Path("/lib/modules")))
+        devices, mounts = [], []
+        for number, (source, target) in enumerate(shares):
+            writable = source == self.shared
+            devices += ["-virtfs", f"local,path={str(source).replace(',', ',,')},"
+                        f"mount_tag=share{number},security_model=none,multidevs=remap,"
+                        f"readonly={'off' if writable else 'on'}"]
+            mounts.append((f"share{number}", "rw" if writable else "ro,cache=loose", target))
+        devices += ["-device", "virtio-serial-pci"]
+        for name, descriptor in ports.items():
+            devices += ["-chardev", f"socket,id={name},fd={descriptor}",
+                        "-device", f"virtserialport,chardev={name},name={name}"]
+        # no_timer_check: on a busy host the kernel's test of its timer interrupt fails, and panics.
+        return ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64",
+                "-accel", "tcg,thread=multi", "-cpu", "max", "-smp", str(self.cpus), "-m", "2048",
+                "-nodefaults", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot",
+                "-kernel", self.kernel.image,
+                "-initrd", build_initrd(self.kernel, mounts, Path(self._work.name)),
+                "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check "
+                           "cryptomgr.notests",
+                *devices]
+
+    def _await_header(self, timeout):
+        try:
+            return self._read_line(time.monotonic() + timeout), False
+        except TimeoutError:
+            pass
+        # Asked again and again, since the script may not have started yet.
+        for _ in range(STOP_SECONDS // 2):
+            self._send(self._stop, b"\n")
+            try:
+                return self._read_line(time.monotonic() + 2), True
+            except TimeoutError:
+                pass
+        raise TimeoutError
+
+    def _send(self, port, data):
+        port.settimeout(RUN_SECONDS)
+        try:
+            port.sendall(data)
+        except ConnectionError:
+            raise self._died("has died") from None
+
+    def _receive(self, deadline):
+        self._jobs.settimeout(max(deadline - time.monotonic(), 0.001))
+        try:
+            data = self._jobs.recv(1 << 20)
+        except ConnectionError:
+            data = b""
+        if not data:
+            raise self._died("has died")
+        self._received += data
+
+    def _read(self, size, deadline):
+        while len(self._received) < size:
+            self._receive(deadline)
+        data = bytes(self._received[:size])
+        del self._received[:size]
+        return data
+
+    def _read_line(self, deadline):
+        while b"\n" not in self._received:
+            self._receive(deadline)
+        return self._read(self._received.index(b"\n") + 1, deadline)
+
+    def _end_qemu(self):
+        if self._qemu is not None:
+            self._qemu.kill()
+            self._qemu.wait()
+
+    def _died(self, what):
+        self._end_qemu()
+        return GuestError(f"the guest {what}; its console:\n{self.console_log()[-20000:]}")
+
+
+@pytest.fixture(scope="session")
+def guest(tmp_path_factory):
+    """One guest for all tests. Every `tmp_path` is inside its read-write folder."""
+    shared = tmp_path_factory.getbasetemp()
+    shared.chmod(0o755)  # lets the guest's unprivileged user reach a folder that a test opens up
+    with Guest(shared) as running:
+        yield running
