@@ -1,0 +1,231 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <deque>
+#include <type_traits>
+#include <vector>
+
+#include "base/histogram.h"
+#include "report/table.h"
+
+namespace ringside {
+
+// A cell of N sums and the Interner id of a name. Summary and Histogram are cells too.
+template <size_t N>
+struct NamedSums {
+  std::array<int64_t, N> sums{};
+  uint32_t name = 0;
+
+  // Wraps, so that it serves unsigned values as well.
+  void add(size_t column, int64_t value) {
+    __builtin_add_overflow(sums[column], value, &sums[column]);
+  }
+  void merge(const NamedSums& other) {
+    for (size_t i = 0; i < N; ++i) add(i, other.sums[i]);
+    if (name == 0) name = other.name;
+  }
+};
+
+// A cell for each key, up to a limit; what comes after that is counted.
+//
+// Key is an integer, or a struct of integers with no padding. Cell is any struct. If it has
+// clear(), that is how it is reused, so later intervals allocate nothing; merge() needs
+// Cell::merge().
+//
+// A key costs sizeof(Entry) and 7 to 14 bytes, with no peak above that: entries are never copied
+// to grow and are sorted in place, and the index is rebuilt from them.
+template <typename Key, typename Cell>
+class Aggregate {
+  static_assert(std::has_unique_object_representations_v<Key>, "keys are compared as bytes");
+
+ public:
+  struct Entry {
+    Key key;
+    Cell cell;
+  };
+  static constexpr size_t kMaxLimit = (size_t{1} << 24) - 1;
+
+  explicit Aggregate(size_t limit) : limit_(std::min(limit, kMaxLimit)), index_(16) {}
+
+  // The key's cell, which is added if need be; null, and counted, if there is no room. Cells stay
+  // where they are until erase(), sort() or clear().
+  Cell* find_or_add(const Key& key) {
+    if (Cell* found = find(key)) return found;
+    Cell* added = add_new(key);
+    if (added == nullptr) ++dropped_;
+    return added;
+  }
+
+  Cell* find(const Key& key) {
+    const uint32_t slot = index_[probe(key)];
+    return slot == 0 ? nullptr : &entry_of(slot).cell;
+  }
+
+  // The last entry takes the place of the erased one.
+  bool erase(const Key& key) {
+    const size_t position = probe(key);
+    const uint32_t slot = index_[position];
+    if (slot == 0) return false;
+    close_hole(position);
+    Entry& last = entries_[--size_];
+    if (&last != &entry_of(slot)) {
+      uint32_t& moved = index_[probe(last.key)];
+      moved = (moved & ~kNumberMask) | (slot & kNumberMask);
+      std::swap(entry_of(slot), last);
+    }
+    return true;
+  }
+
+  // A key that finds no room counts as its cell's count of measurements, or as one.
+  void merge(const Aggregate& other) {
+    dropped_ += other.dropped_;
+    for (const auto& [key, cell] : other) {
+      Cell* own = find(key);
+      if (own == nullptr) own = add_new(key);
+      if (own == nullptr) {
+        dropped_ += measurements_in(cell);
+      } else {
+        own->merge(cell);
+      }
+    }
+  }
+
+  // `before` compares two entries. Break its ties, or the order of equals is arbitrary.
+  template <typename Compare>
+  void sort(Compare before) {
+    std::sort(entries_.begin(), entries_.begin() + static_cast<ptrdiff_t>(size_), before);
+    rebuild_index(index_.size());
+  }
+
+  // Starts a new interval, and keeps the memory.
+  void clear() {
+    if (size_ > 0) std::fill(index_.begin(), index_.end(), 0);
+    size_ = 0;
+    dropped_before_ += std::exchange(dropped_, 0);
+  }
+
+  // Gives the table a row for each entry, made on demand by fill(entry, row), and the count of
+  // what was dropped. Render the table, or take its snapshot, before this aggregate changes.
+  template <typename Filler>
+  void supply(Table& table, Filler fill) const {
+    table.dropped = dropped_;
+    table.limit = limit_;
+    table.produce_rows(size_, [this, fill](size_t i, TableRow& row) { fill(entries_[i], row); });
+  }
+
+  // In the order of arrival, until sort() or erase().
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.begin() + static_cast<ptrdiff_t>(size_); }
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  size_t limit() const { return limit_; }
+  // Measurements that found no room: since clear(), and in the whole run.
+  uint64_t dropped() const { return dropped_; }
+  uint64_t total_dropped() const { return dropped_before_ + dropped_; }
+
+ private:
+  // A slot of the index is 0, or 8 bits of the key's hash above its entry's number from 1.
+  static constexpr uint32_t kNumberMask = kMaxLimit;
+
+  static uint64_t hash_of(const Key& key) {
+    uint64_t words[(sizeof key + 7) / 8] = {};
+    std::memcpy(words, &key, sizeof key);
+    const auto mix = [](uint64_t value) {
+      const __uint128_t product = __uint128_t{value} * 0x9e3779b97f4a7c15;
+      return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+    };
+    uint64_t hash = 0x243f6a8885a308d3;
+    for (const uint64_t word : words) hash = mix(hash ^ word);
+    return mix(hash);
+  }
+  static uint32_t tag_of(uint64_t hash) { return static_cast<uint32_t>(hash >> 32) & ~kNumberMask; }
+
+  static uint64_t measurements_in(const Cell& cell) {
+    if constexpr (requires { cell.count(); }) {
+      return cell.count();
+    } else if constexpr (requires { cell.count; }) {
+      return cell.count;
+    } else {
+      return 1;
+    }
+  }
+
+  Entry& entry_of(uint32_t slot) { return entries_[(slot & kNumberMask) - 1]; }
+
+  // Where the key is in the index, or the empty slot where it would go.
+  size_t probe(const Key& key) {
+    const uint64_t hash = hash_of(key);
+    const size_t mask = index_.size() - 1;
+    for (size_t position = hash & mask;; position = (position + 1) & mask) {
+      const uint32_t slot = index_[position];
+      if (slot == 0 || ((slot & ~kNumberMask) == tag_of(hash) &&
+                        std::memcmp(&entry_of(slot).key, &key, sizeof key) == 0)) {
+        return position;
+      }
+    }
+  }
+
+  // Adds an entry that the index does not hold yet.
+  void index_entry(const Key& key, size_t number) {
+    const uint64_t hash = hash_of(key);
+    const size_t mask = index_.size() - 1;
+    size_t position = hash & mask;
+    while (index_[position] != 0) position = (position + 1) & mask;
+    index_[position] = tag_of(hash) | static_cast<uint32_t>(number);
+  }
+
+  Cell* add_new(const Key& key) {
+    if (size_ == limit_) return nullptr;
+    if (size_ * 8 >= index_.size() * 5) rebuild_index(index_.size() * 2);
+    if (size_ == entries_.size()) entries_.emplace_back();
+    Entry& entry = entries_[size_++];
+    entry.key = key;
+    if constexpr (requires { entry.cell.clear(); }) {
+      entry.cell.clear();
+    } else {
+      entry.cell = Cell{};
+    }
+    index_entry(key, size_);
+    return &entry.cell;
+  }
+
+  void rebuild_index(size_t slots) {
+    if (slots != index_.size()) std::vector<uint32_t>().swap(index_);
+    index_.assign(slots, 0);
+    size_t number = 0;
+    for (const Entry& entry : *this) index_entry(entry.key, ++number);
+  }
+
+  // Linear probing without tombstones: each later slot of the run moves back if its home allows.
+  void close_hole(size_t hole) {
+    const size_t mask = index_.size() - 1;
+    for (size_t next = (hole + 1) & mask; index_[next] != 0; next = (next + 1) & mask) {
+      const size_t from_home = (next - hash_of(entry_of(index_[next]).key)) & mask;
+      if (from_home < ((next - hole) & mask)) continue;
+      index_[hole] = index_[next];
+      hole = next;
+    }
+    index_[hole] = 0;
+  }
+
+  size_t limit_;
+  size_t size_ = 0;  // entries past it wait to be reused
+  uint64_t dropped_ = 0;
+  uint64_t dropped_before_ = 0;
+  std::deque<Entry> entries_;
+  std::vector<uint32_t> index_;
+};
+
+// Which figures a latency table shows in text, between min and max. JSON always has them all.
+enum class LatencyText : uint8_t { kPercentiles, kAverage, kAverageAndP99 };
+
+// Appends calls, total_ns, min_ns, avg_ns, p50_ns, p95_ns, p99_ns and max_ns, and marks the columns
+// that were there already as those that name a row. With another unit, the keys lack "_ns".
+void add_latency_columns(Table& table, LatencyText text, ValueUnit unit = ValueUnit::kNanoseconds);
+// Appends the cells of those columns, and gives the row the histogram.
+void add_latency_cells(TableRow& row, const Histogram& histogram);
+
+}  // namespace ringside
