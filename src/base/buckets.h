@@ -17,7 +17,9 @@ static inline unsigned ringside_highest_bit(unsigned long long value) {
   unsigned bit = 0;
 #pragma unroll
   for (unsigned step = 32; step > 0; step /= 2) {
-    const unsigned shift = (unsigned)((0 - (value >> step)) >> 63) * step;
+    unsigned long long negated = 0 - (value >> step);
+    __asm__("" : "+r"(negated));  // or clang makes a branch of it
+    const unsigned shift = (unsigned)(negated >> 63) * step;
     value >>= shift;
     bit += shift;
   }

@@ -15,6 +15,13 @@ std::vector<std::string_view> split_words(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
+// Removes the prefix, if the text has it.
+inline bool take_prefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
 // The whole text as a number that fits T, or nothing.
 template <typename T>
 std::optional<T> parse_integer(std::string_view text, int base = 10) {

@@ -112,6 +112,11 @@ Evaluator::Value Evaluator::run_traced(NodeId id) {
   return value;
 }
 
+Evaluator::Value Evaluator::read_field(const Node& node) {
+  if (node.value + node.type.size() > record_.size()) return fail(ExpressionFault::kBadAccess);
+  return {read_integer(record_.data() + node.value, node.type)};
+}
+
 Evaluator::Value Evaluator::compute(NodeId id) {
   const Node& node = program_.nodes[id];
   const auto& [first, second, third] = node.operands;
@@ -121,8 +126,7 @@ Evaluator::Value Evaluator::compute(NodeId id) {
     case Op::kString:
       return own_window(id, node.text);
     case Op::kField:
-      if (node.value + node.type.size() > record_.size()) return fail(ExpressionFault::kBadAccess);
-      return {read_integer(record_.data() + node.value, node.type)};
+      return read_field(node);
     case Op::kFieldAddress: {
       const Value record = record_window(id, record_);
       return {record.bits + node.value, record.window};

@@ -40,7 +40,15 @@ class Evaluator {
   bool finish();
   Value fail(ExpressionFault fault);
 
-  Value run(NodeId id) { return steps_ == nullptr ? compute(id) : run_traced(id); }
+  // The commonest nodes go straight to their code.
+  [[gnu::always_inline]] Value run(NodeId id) {
+    const Node& node = program_.nodes[id];
+    if (steps_ != nullptr) return run_traced(id);
+    if (node.op == Op::kConstant) return {node.value};
+    if (node.op == Op::kField) return read_field(node);
+    return node.op >= Op::kAdd && node.op <= Op::kGlob ? arithmetic(node) : compute(id);
+  }
+  Value read_field(const Node& node);
   Value run_traced(NodeId id);
   Value compute(NodeId id);
   Value arithmetic(const Node& node);

@@ -7,12 +7,6 @@
 namespace ringside::expr {
 namespace {
 
-bool skip_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
 Result<int> take_width(std::string_view& text) {
   const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
   text.remove_prefix(digits.size());
@@ -31,14 +25,14 @@ Result<> take_conversion(std::string_view& text, Conversion& conversion) {
   conversion.positive_sign = has('+') ? '+' : has(' ') ? ' ' : '\0';
   text.remove_prefix(flags.size());
 
-  conversion.width_is_argument = skip_prefix(text, "*");
+  conversion.width_is_argument = take_prefix(text, "*");
   if (!conversion.width_is_argument) conversion.width = TRY(take_width(text));
-  if (skip_prefix(text, ".")) {
-    conversion.precision_is_argument = skip_prefix(text, "*");
+  if (take_prefix(text, ".")) {
+    conversion.precision_is_argument = take_prefix(text, "*");
     if (!conversion.precision_is_argument) conversion.precision = TRY(take_width(text));
   }
   for (const std::string_view length : {"hh", "h", "ll", "l", "L", "z", "j", "t"}) {
-    if (!skip_prefix(text, length)) continue;
+    if (!take_prefix(text, length)) continue;
     conversion.size = length == "hh" ? 1 : length == "h" ? 2 : 8;
     break;
   }
@@ -68,9 +62,9 @@ size_t shortfall(int wanted, size_t present) {
 Result<Format> parse_format(std::string_view text) {
   Format format;
   while (!text.empty()) {
-    if (skip_prefix(text, "%%")) {
+    if (take_prefix(text, "%%")) {
       format.tail += '%';
-    } else if (skip_prefix(text, "%")) {
+    } else if (take_prefix(text, "%")) {
       Conversion& conversion = format.conversions.emplace_back();
       conversion.before.swap(format.tail);
       TRY(take_conversion(text, conversion));

@@ -78,11 +78,7 @@ class ShellScanner {
 
   Level& level() { return levels_.back(); }
 
-  bool accept(std::string_view prefix) {
-    if (!rest_.starts_with(prefix)) return false;
-    rest_.remove_prefix(prefix.size());
-    return true;
-  }
+  bool accept(std::string_view prefix) { return take_prefix(rest_, prefix); }
 
   void add(char byte) {
     level().word += byte;
