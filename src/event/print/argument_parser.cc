@@ -10,6 +10,7 @@ namespace ringside::print {
 namespace {
 
 constexpr int kDeepestNesting = 200;
+constexpr size_t kMostLocals = 16;
 
 int precedence_of(const Token& token) {
   constexpr std::pair<std::string_view, int> kLevels[] = {
@@ -36,7 +37,9 @@ class ArgumentParser {
     while (!at_end()) {
       const size_t start = position_;
       const Node node = conditional();
-      all.push_back({node, fields_mentioned_since(start)});
+      if (failed_) break;
+      const std::string_view source(tokens_[start].text.begin(), tokens_[position_ - 1].text.end());
+      all.push_back({node, source, fields_mentioned_since(start)});
       if (!at_end()) expect(",");
     }
     if (failed_) return std::nullopt;
@@ -187,7 +190,9 @@ class ArgumentParser {
       if (peek(open + closed).text != ")") return std::nullopt;
     }
     position_ += 2 * open + 2;
-    const std::optional<uint32_t> index = field_index(next());
+    std::string member(next());
+    if (member == "ent" && accept(".")) member = "common_" + std::string(next());
+    const std::optional<uint32_t> index = field_index(member);
     return index ? build_.field(*index) : Node{};
   }
 
@@ -219,15 +224,52 @@ class ArgumentParser {
         break;
     }
     if (!accept("(")) return fail();
-    if (peek().text == "{") return skip_group();  // statements
+    if (peek().text == "{") return statements();
     const Node inner = conditional();
     expect(")");
     return inner;
   }
 
+  // ({ int x = ...; int y = ...; result; }), which min() and max() expand to. Any other statement
+  // makes the whole unknown.
+  Node statements() {
+    const size_t start = position_++;
+    const size_t outer_locals = locals_.size();
+    const bool had_failed = failed_;
+    while (declaration()) continue;
+    Node result = conditional();
+    locals_.resize(outer_locals);
+    if (accept(";") && accept("}") && accept(")")) return result;
+    failed_ = had_failed;
+    position_ = start;
+    return skip_group();
+  }
+
+  bool declaration() {
+    std::vector<std::string_view> words;
+    while (peek(words.size()).kind == Token::Kind::kName) words.push_back(peek(words.size()).text);
+    if (words.size() < 2 || peek(words.size()).text != "=" || locals_.size() == kMostLocals) {
+      return false;
+    }
+    position_ += words.size() + 1;
+    const std::string_view local = words.back();
+    words.pop_back();
+    Node value = conditional();
+    if (words.back() != "__auto_type" && words.back() != "auto") {
+      const std::optional<CType> type = type_named(words, schema_);
+      value = type ? build_.cast(value, *type) : Node{};
+    }
+    locals_.emplace_back(local, value);
+    expect(";");
+    return true;
+  }
+
   Node name() {
     const std::string_view word = next();
     if (accept("(")) return call(word);
+    for (auto local = locals_.rbegin(); local != locals_.rend(); ++local) {
+      if (local->first == word) return local->second;
+    }
     if (word == "true") return ExpressionBuilder::constant(1);
     if (word == "false" || word == "NULL") return ExpressionBuilder::constant(0);
     return {};
@@ -279,6 +321,7 @@ class ArgumentParser {
   const Schema& schema_;
   Expressions& expressions_;
   ExpressionBuilder build_;
+  std::vector<std::pair<std::string_view, Node>> locals_;
   size_t position_ = 0;
   int depth_ = 0;
   bool failed_ = false;

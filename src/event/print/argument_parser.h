@@ -10,6 +10,7 @@ namespace ringside::print {
 
 struct Argument {
   Node node;
+  std::string_view source;
   std::vector<uint32_t> fields;  // the ones that it mentions, each once
 };
 

@@ -245,6 +245,8 @@ Node ExpressionBuilder::call(std::string_view function, std::span<const Node> ar
     const Op part = function == "__print_ns_to_secs" ? Op::kDivide : Op::kRemainder;
     return arithmetic(part, kUnsignedLong, first, constant(1'000'000'000));
   }
+  if (function == "__trace_print_untrusted_str") return cast(argument(1), pointer_to(kByte));
+  if (function == "__le16_to_cpup") return dereference(cast(first, pointer_to(IntType{2, false})));
   if (function == "__builtin_expect") return cast(first, kLong);
   // Macros use it to choose between two ways to the same result.
   if (function == "__builtin_constant_p") return constant(first.is_constant() ? 1 : 0);

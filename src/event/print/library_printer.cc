@@ -8,7 +8,6 @@ extern "C" {
 
 #include "base/escape.h"
 #include "event/print/c_tokens.h"
-#include "event/print/c_types.h"
 #include "event/print/parsed_format.h"
 #include "event/print/text_values.h"
 
@@ -23,7 +22,7 @@ constexpr uint32_t kTypeOffset = 0x10000 + kZerosAfter;
 constexpr uint32_t kTypeId = 1;
 
 // The library reads an unresolved name as 0, computes without signs or C's precedence, and divides
-// by zero. So it is left only fields, strings and casts.
+// by zero. So it is left only fields, strings and plain casts, and no field whose sign it may drop.
 bool has_plain_arguments(std::string_view format, const Schema& schema) {
   const std::optional<std::vector<Token>> tokens = tokenize(format);
   if (!tokens || tokens->front().kind != Token::Kind::kString) return false;
@@ -32,10 +31,16 @@ bool has_plain_arguments(std::string_view format, const Schema& schema) {
     const std::string_view text = (*tokens)[at].text;
     const std::string_view after = (*tokens)[at + 1].text;
     const bool is_getter = text == "__get_str" || text == "__get_rel_str";
-    const bool is_field = schema.find(text) != nullptr && (before == "->" || before == "(");
+    const Field* field = before == "->" || before == "(" ? schema.find(text) : nullptr;
+    const bool is_field = field != nullptr;
+    if (is_field && field->is_signed && field->shape == Field::Shape::kInteger && field->size < 8) {
+      const bool is_cast = at >= 3 && (*tokens)[at - 3].text != ",";
+      if (is_cast || field->size < 4) return false;
+    }
     const bool is_syntax = text == "," || text == "(" || text == ")" || text == "REC" ||
                            text == "->" || (text == "*" && after == ")");
-    if (!is_getter && !is_field && !is_syntax && !is_type_word(text, schema)) return false;
+    const bool is_wide_type = text == "void" || text == "unsigned" || text == "long";
+    if (!is_getter && !is_field && !is_syntax && !is_wide_type) return false;
   }
   return true;
 }

@@ -35,11 +35,14 @@ std::optional<ParsedFormat> match_arguments(std::string_view format, std::string
       text += byte;
       continue;
     }
+    const std::string_view directive = format;
     std::optional<Conversion> conversion = parse_conversion(format);
     if (!conversion) return std::nullopt;
-    ParsedFormat::Piece piece{std::exchange(text, {}), std::move(*conversion)};
-    if (piece.conversion.takes_width) piece.width = next_argument().node;
-    if (piece.conversion.takes_precision) piece.precision = next_argument().node;
+    ParsedFormat::Piece piece{std::exchange(text, {}),
+                              "%" + std::string(directive.begin(), format.begin()),
+                              std::move(*conversion)};
+    if (piece.conversion.takes_width) piece.width = next_argument();
+    if (piece.conversion.takes_precision) piece.precision = next_argument();
     piece.argument = next_argument();
     if (used > arguments->size()) return std::nullopt;
     parsed.pieces.push_back(std::move(piece));

@@ -11,13 +11,15 @@
 
 namespace ringside::print {
 
-// An event's "print fmt", with each conversion matched to its arguments.
+// An event's "print fmt", with each conversion matched to its arguments. It views the schema's
+// text.
 struct ParsedFormat {
   struct Piece {
     std::string text_before;
+    std::string directive;  // as written
     Conversion conversion;
-    Node width;
-    Node precision;
+    Argument width;
+    Argument precision;
     Argument argument;
   };
 

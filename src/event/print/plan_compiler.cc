@@ -41,8 +41,8 @@ class PlanCompiler {
   Node value_of(const Piece& piece) {
     const Conversion& conversion = piece.conversion;
     const Node& argument = piece.argument.node;
-    if (conversion.takes_width && !piece.width.is_integer()) return {};
-    if (conversion.takes_precision && !piece.precision.is_integer()) return {};
+    if (conversion.takes_width && !piece.width.node.is_integer()) return {};
+    if (conversion.takes_precision && !piece.precision.node.is_integer()) return {};
     if (conversion.letter == 's') return argument;
     if (conversion.letter != 'p') return build_.cast(argument, conversion.type);
     const bool wants_bytes = pointer_form(conversion.extension) == PointerForm::kPointee;
@@ -125,8 +125,8 @@ class PlanCompiler {
     Plan::General general{
         .conversion = piece.conversion,
         .form = pointer_form(piece.conversion.extension).value_or(PointerForm::kAddress),
-        .width = build_.store(piece.width),
-        .precision = build_.store(piece.precision)};
+        .width = build_.store(piece.width.node),
+        .precision = build_.store(piece.precision.node)};
     if (value.is_known()) general.value = build_.store(value);
     for (const uint32_t field : piece.argument.fields) {
       if (!shown_[field]) general.inputs.push_back(field);
