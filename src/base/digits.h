@@ -34,13 +34,17 @@ inline uint64_t spread_decimal(uint32_t value) {
   return tens | ((twos - tens * 10) << 8);
 }
 
-inline uint64_t hex_characters(uint32_t value) {
-  uint64_t nibbles = value;
-  nibbles = (nibbles | (nibbles << 16)) & 0x0000ffff0000ffff;
-  nibbles = (nibbles | (nibbles << 8)) & 0x00ff00ff00ff00ff;
-  nibbles = __builtin_bswap64((nibbles | (nibbles << 4)) & 0x0f0f0f0f0f0f0f0f);
-  const uint64_t letters = ((nibbles + 0x0606060606060606) >> 4) & 0x0101010101010101;
-  return nibbles + kZeros + letters * ('a' - '0' - 10);
+using Bytes16 [[gnu::vector_size(16)]] = int8_t;
+using Words2 [[gnu::vector_size(16)]] = uint64_t;
+
+// All sixteen digits, most significant first. The compiler picks the processor's vector unit.
+inline Bytes16 hex_characters(uint64_t value) {
+  const Words2 low = {__builtin_bswap64(value), 0};
+  const Bytes16 nibbles =
+      __builtin_shufflevector(std::bit_cast<Bytes16>(low >> 4), std::bit_cast<Bytes16>(low), 0, 16,
+                              1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23) &
+      0x0f;
+  return nibbles + '0' + ((nibbles > 9) & ('a' - '0' - 10));
 }
 
 inline char* put_leading(char* out, uint32_t value) {
@@ -84,9 +88,7 @@ inline char* put_hex(char* out, uint64_t value, int least = 1) {
   using namespace digits_detail;
   const int needed = (67 - std::countl_zero(value | 1)) / 4;
   const int count = needed > least ? needed : least;
-  value <<= (16 - count) * 4;
-  store(out, hex_characters(static_cast<uint32_t>(value >> 32)));
-  if (count > 8) store(out + 8, hex_characters(static_cast<uint32_t>(value)));
+  store(out, hex_characters(value << (16 - count) * 4));
   return out + count;
 }
 
