@@ -310,7 +310,7 @@ class ArgumentParser {
       expect("}");
       ended = ended || text.is_constant();
       if (!ended && value.is_constant() && text.op == Op::kLiteral) {
-        names.entries.push_back({value.value, std::move(expressions_.strings[text.value])});
+        names.entries.push_back({value.value, expressions_.strings[text.value]});
       }
     }
     expect(")");

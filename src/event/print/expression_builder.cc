@@ -60,6 +60,7 @@ Node ExpressionBuilder::constant(uint64_t value, IntType type) {
 }
 
 Node ExpressionBuilder::literal(std::string text) {
+  text.resize(until_nul(as_bytes(text)).size());
   expressions_.strings.push_back(std::move(text));
   Node node = make(Op::kLiteral, Yields::kBytes, kByte, {}, expressions_.strings.size() - 1);
   node.type = pointer_to(kByte);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <type_traits>
 
 #include "base/escape.h"
 #include "event/print/text_values.h"
@@ -21,6 +22,33 @@ size_t printable_prefix(const std::byte* text) {
   const uint64_t low = unprintable_bytes(load<uint64_t>(text));
   if (low != 0) return static_cast<size_t>(std::countr_zero(low)) / 8;
   return 8 + static_cast<size_t>(std::countr_zero(unprintable_bytes(load<uint64_t>(text + 8)))) / 8;
+}
+
+// Three characters and their count. Most decimal fields are small: priorities, CPUs, descriptors.
+constexpr auto kSmallNumbers = [] {
+  std::array<std::array<char, 4>, 1000> all{};
+  for (size_t value = 0; value < all.size(); ++value) {
+    const size_t count = value < 10 ? 1 : value < 100 ? 2 : 3;
+    for (size_t at = count, rest = value; at > 0; rest /= 10) {
+      all[value][--at] = static_cast<char>('0' + rest % 10);
+    }
+    all[value][3] = static_cast<char>(count);
+  }
+  return all;
+}();
+
+template <typename Integer>
+char* put_decimal(char* out, Integer value) {
+  const auto bits = static_cast<uint64_t>(value);
+  if (bits < kSmallNumbers.size()) {
+    store(out, kSmallNumbers[bits]);
+    return out + kSmallNumbers[bits][3];
+  }
+  if constexpr (std::is_signed_v<Integer>) {
+    return put_signed(out, value);
+  } else {
+    return put_unsigned(out, value);
+  }
 }
 
 void pad_from(size_t start, size_t length, const Layout& layout, TextBuffer& out) {
@@ -57,16 +85,16 @@ void Plan::print(Bytes payload, TextBuffer& out) {
       case Action::kNothing:
         continue;
       case Action::kSigned32:
-        at = put_signed(at, load<int32_t>(record + operand));
+        at = put_decimal(at, load<int32_t>(record + operand));
         continue;
       case Action::kSigned64:
-        at = put_signed(at, load<int64_t>(record + operand));
+        at = put_decimal(at, load<int64_t>(record + operand));
         continue;
       case Action::kUnsigned32:
-        at = put_unsigned(at, load<uint32_t>(record + operand));
+        at = put_decimal(at, load<uint32_t>(record + operand));
         continue;
       case Action::kUnsigned64:
-        at = put_unsigned(at, load<uint64_t>(record + operand));
+        at = put_decimal(at, load<uint64_t>(record + operand));
         continue;
       case Action::kHex32:
         at = put_hex(at, load<uint32_t>(record + operand), step.least_digits);
@@ -75,10 +103,10 @@ void Plan::print(Bytes payload, TextBuffer& out) {
         at = put_hex(at, load<uint64_t>(record + operand), step.least_digits);
         continue;
       case Action::kSigned:
-        at = put_signed(at, static_cast<int64_t>(expressions_.integer(operand, payload)));
+        at = put_decimal(at, static_cast<int64_t>(expressions_.integer(operand, payload)));
         continue;
       case Action::kUnsigned:
-        at = put_unsigned(at, expressions_.integer(operand, payload));
+        at = put_decimal(at, expressions_.integer(operand, payload));
         continue;
       case Action::kHex:
         at = put_hex(at, expressions_.integer(operand, payload), step.least_digits);
@@ -90,6 +118,7 @@ void Plan::print(Bytes payload, TextBuffer& out) {
         at += length;
         continue;
       }
+      case Action::kNames:
       case Action::kText:
       case Action::kGeneral:
         break;
@@ -108,7 +137,7 @@ void Plan::run_unbounded(const Step& step, Bytes payload, TextBuffer& out) {
   }
   const size_t start = out.size();
   append_text_value(out, expressions_, step.operand, payload, *names_);
-  escape_from(start, out);
+  if (step.action == Action::kText) escape_from(start, out);
 }
 
 void Plan::escape_from(size_t start, TextBuffer& out) {

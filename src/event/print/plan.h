@@ -37,6 +37,7 @@ class Plan {
     kUnsigned,
     kHex,
     kTaskName,  // an offset of kShortText characters
+    kNames,     // a node that yields only text from the format, which needs no escaping
     kText,      // a node
     kGeneral,   // an index into general_
   };

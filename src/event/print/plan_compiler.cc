@@ -84,9 +84,23 @@ class PlanCompiler {
     return true;
   }
 
+  bool yields_only_printable(const Node& node) const {
+    const Expressions& all = plan_.expressions_;
+    const auto is_printable = [](const std::string& text) { return printable(text) == text; };
+    if (node.op == Op::kChoice) {
+      return yields_only_printable(all.nodes[node.b]) && yields_only_printable(all.nodes[node.c]);
+    }
+    if (node.op == Op::kLiteral) return is_printable(all.strings[node.value]);
+    if (node.op != Op::kFlags && node.op != Op::kSymbol) return false;
+    const NameTable& table = all.tables[node.value];
+    return is_printable(table.separator) &&
+           std::all_of(table.entries.begin(), table.entries.end(),
+                       [&](const NameTable::Entry& entry) { return is_printable(entry.name); });
+  }
+
   void add_text(const Node& value) {
     if (value.op == Op::kLiteral) {
-      text_ += printable(until_nul(as_bytes(plan_.expressions_.strings[value.value])));
+      text_ += printable(plan_.expressions_.strings[value.value]);
       return;
     }
     if (value.op == Op::kContents) {
@@ -96,7 +110,7 @@ class PlanCompiler {
         return;
       }
     }
-    add_step(Action::kText, build_.store(value));
+    add_step(yields_only_printable(value) ? Action::kNames : Action::kText, build_.store(value));
   }
 
   bool add_direct(const Conversion& conversion, const Node& value) {

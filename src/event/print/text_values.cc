@@ -68,6 +68,8 @@ void append_text_value(TextBuffer& out, const Expressions& expressions, NodeId i
   }
   const Node& node = expressions.nodes[id];
   switch (node.op) {
+    case Op::kLiteral:
+      return out.append(expressions.strings[node.value]);
     case Op::kFlags:
       return append_flag_names(out, expressions.tables[node.value],
                                expressions.integer(node.a, payload));

@@ -100,6 +100,7 @@ constexpr PrintCase kPrintCases[] = {
     {"\"name=\"%s\", n=%u\n\", REC->comm, REC->three", "name=\"bash\", n=3"},
     {R"("%u", REC->three, REC->minus)", "3"},
     // Numbers.
+    {R"("%d %d %d %d %d %u %u", 0, 9, 10, 99, 100, 999, 1000)", "0 9 10 99 100 999 1000"},
     {R"("%d %i %u %x %X %o", REC->minus, REC->tiny, REC->minus, REC->minus, REC->byte, REC->byte)",
      "-8 -2 4294967288 fffffff8 C8 310"},
     {R"("%lld %Lu %zx %d %hd %hhd %hhu", REC->wide, REC->code, REC->wide, REC->wide, REC->wide,
@@ -135,6 +136,8 @@ constexpr PrintCase kPrintCases[] = {
     {R"("%s %-5s|", __print_symbolic(REC->minus, {8, "no"}, {-8, "minus " "eight"}),
         __print_symbolic_u64(REC->three, {0, ((void *)0)}, {3, "past the end"}))",
      "minus eight 0x3  |"},
+    {R"("%s %s", REC->three ? "a\n" : "b", __print_flags(REC->three, "\33", {1, "A"}, {2, "B"}))",
+     R"(a\n A\x1bB)"},
     // What only the kernel knows.
     {R"("%s %s", __print_symbolic(REC->three - 3, {UNRESOLVED, "wrong"}, {1, "one"}),
         __print_flags(REC->three, ",", {1 << UNRESOLVED, "wrong"}, {2, "two"}))",
