@@ -41,12 +41,12 @@ NodeId ExpressionBuilder::store(const Node& node) {
 Node ExpressionBuilder::make(Op op, Yields yields, IntType type,
                              std::initializer_list<Node> operands, uint64_t value) {
   Node node{.op = op, .yields = yields, .computed_as = type, .type = {type}, .value = value};
-  NodeId* const slots[] = {&node.a, &node.b, &node.c};
   size_t used = 0;
   for (const Node& operand : operands) {
     node.weight += operand.weight;
     if (!operand.is_known() || node.weight > kHeaviestExpression) return {};
-    *slots[used++] = store(operand);
+    (used == 0 ? node.a : used == 1 ? node.b : node.c) = store(operand);
+    ++used;
   }
   return node;
 }

@@ -45,16 +45,14 @@ bool has_plain_arguments(std::string_view format, const Schema& schema) {
   return true;
 }
 
-// Refuses widths from the record, and directives that make it read past an argument or write to it.
-bool has_plain_conversions(std::string_view format) {
-  format = format.substr(0, quoted_length(format));
-  for (size_t at = format.find('%'); at != format.npos; at = format.find('%', at + 1)) {
-    const size_t start = at;
-    at = format.find_first_not_of("-#.0123456789hlLz", at + 1);
-    if (at == format.npos || at - start > 6) return false;
-    if (std::string_view("%diuxXosp").find(format[at]) == format.npos) return false;
-  }
-  return true;
+// The library leaks on a syntax error, trusts widths from the record, and garbles %c.
+bool is_well_formed(const Schema& schema) {
+  const std::optional<ParsedFormat> format = ParsedFormat::parse(schema);
+  return format && std::all_of(format->pieces.begin(), format->pieces.end(), [](const auto& piece) {
+           const Conversion& conversion = piece.conversion;
+           return piece.argument.node.is_known() && conversion.letter != 'c' &&
+                  !conversion.takes_width && !conversion.takes_precision;
+         });
 }
 
 std::string description_for_library(const Schema& schema) {
@@ -77,7 +75,7 @@ std::unique_ptr<LibraryPrinter> LibraryPrinter::create(const Schema& schema, Ker
   constexpr size_t kLongestFormat = 4096;  // bounds the library's recursion
   const std::string_view format = print_format_of(schema);
   if (format.size() > kLongestFormat || !has_plain_arguments(format, schema) ||
-      !has_plain_conversions(format)) {
+      !is_well_formed(schema)) {
     return nullptr;
   }
   auto printer = std::make_unique<LibraryPrinter>(schema, names);

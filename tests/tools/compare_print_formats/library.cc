@@ -97,7 +97,7 @@ std::vector<std::string> Library::field_differences(const Schema& schema) const 
     const std::string library =
         summary(other.name, other.offset, other.size, has(TEP_FIELD_IS_SIGNED), place,
                 has(TEP_FIELD_IS_ARRAY) || is_structure, element_size);
-    if (ours != library) differences.push_back(ours + "; library: " + library);
+    if (ours != library) differences.push_back(fmt::format("{}; library: {}", ours, library));
   }
   return differences;
 }
