@@ -26,6 +26,8 @@ ringside_layer(system ringside_kernel ringside_unwind ringside_report)
 
 ringside_layer(analysis ringside_system ringside_expr ringside_report)
 ringside_layer(render ringside_report ZLIB::ZLIB)
+include(${PROJECT_SOURCE_DIR}/cmake/WebAssets.cmake)
+ringside_embed_web_assets(ringside_render)
 
 ringside_layer(analyzers ringside_analysis)
 

@@ -17,3 +17,8 @@ add_executable(compare_print_formats ${sources})
 target_include_directories(compare_print_formats PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(compare_print_formats PRIVATE -O0)
 target_link_libraries(compare_print_formats PRIVATE ringside_event)
+
+add_executable(sample_reports tools/sample_reports.cc)
+target_include_directories(sample_reports PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(sample_reports PRIVATE -O0)
+target_link_libraries(sample_reports PRIVATE ringside_render)

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "render/flame_svg.h"
 #include "render/folded.h"
+#include "render/page.h"
+#include "render/pprof.h"
 
 namespace ringside {
 namespace {
@@ -33,9 +36,38 @@ Result<> write_export(const std::string& path, const Document& document) {
     return usage_error("cannot export '{}': that format holds stacks, and this run has none", path)
         .with_fix("add -g to collect stacks, or export to .html");
   }
-  if (format != ExportFormat::kFolded) return failure("cannot write the format of '{}'", path);
   WholeFile file = TRY(WholeFile::create(path));
-  TRY(write_folded(file, *document.profiles.front()));
+  switch (format) {
+    case ExportFormat::kHtml:
+      TRY(file.write(render_page(document).view()));
+      break;
+    case ExportFormat::kSvg:
+      TRY(file.write(render_flame_svg(*document.profiles.front(), document).view()));
+      break;
+    case ExportFormat::kFolded:
+      TRY(write_folded(file, *document.profiles.front()));
+      break;
+    case ExportFormat::kPprof:
+      TRY(file.write(TRY(render_pprof(*document.profiles.front(), document))));
+      break;
+  }
+  return file.commit();
+}
+
+Result<> check_diff_export(const std::string& path) {
+  const auto format = export_format_of(path);
+  if (!format || (*format != ExportFormat::kHtml && *format != ExportFormat::kSvg)) {
+    return usage_error("cannot export a comparison to '{}'", path)
+        .with_fix("end the name with .html or .svg");
+  }
+  return check_writable(path);
+}
+
+Result<> write_diff_export(const std::string& path, const ProfileDiff& diff, const RunInfo& run) {
+  TRY(check_diff_export(path));
+  const bool is_page = TRY(export_format_of(path)) == ExportFormat::kHtml;
+  WholeFile file = TRY(WholeFile::create(path));
+  TRY(file.write((is_page ? render_diff_page(diff, run) : render_diff_svg(diff)).view()));
   return file.commit();
 }
 

@@ -21,4 +21,9 @@ inline bool needs_profile(ExportFormat format) { return format != ExportFormat::
 // The file appears whole or not at all.
 Result<> write_export(const std::string& path, const Document& document);
 
+// A comparison goes to .html or .svg.
+class ProfileDiff;
+Result<> check_diff_export(const std::string& path);
+Result<> write_diff_export(const std::string& path, const ProfileDiff& diff, const RunInfo& run);
+
 }  // namespace ringside

@@ -6,12 +6,15 @@
 #include "report/call_tree.h"
 
 namespace ringside {
-namespace {
 
-// Calls `after_line`, which may empty `out`, after each line.
-template <typename AfterLine>
-Result<> fold_stacks(TextBuffer& out, const StackProfile& profile, std::string_view prefix,
-                     AfterLine after_line) {
+std::string folded_name(std::string_view name) {
+  std::string text = printable(name);
+  std::replace(text.begin(), text.end(), ';', ':');
+  return text;
+}
+
+void append_folded(TextBuffer& out, const StackProfile& profile, std::string_view line_prefix,
+                   const BufferDrain& drain) {
   CallTree tree(CallTree::Match::kName, CallTree::Roots::kProcesses);
   const CallTree::Weights self = tree.add(profile);
   std::vector<std::string> names;
@@ -19,7 +22,7 @@ Result<> fold_stacks(TextBuffer& out, const StackProfile& profile, std::string_v
   for (const auto& function : tree.functions()) names.push_back(folded_name(function.name));
 
   const auto append_line = [&](std::string_view path, uint64_t weight) {
-    out.append(prefix);
+    out.append(line_prefix);
     out.append(path);
     out.append(' ');
     out.append_unsigned(weight);
@@ -37,33 +40,20 @@ Result<> fold_stacks(TextBuffer& out, const StackProfile& profile, std::string_v
     path_sizes.push_back(path.size());
     if (self[id] == 0) continue;
     append_line(path, self[id]);
-    TRY(after_line());
+    drain_if_large(out, drain);
   }
-  return {};
-}
-
-}  // namespace
-
-std::string folded_name(std::string_view name) {
-  std::string text = printable(name);
-  std::replace(text.begin(), text.end(), ';', ':');
-  return text;
-}
-
-void append_folded(TextBuffer& out, const StackProfile& profile, std::string_view line_prefix) {
-  fold_stacks(out, profile, line_prefix, [] { return Result<>(); }).take();
 }
 
 Result<> write_folded(WholeFile& file, const StackProfile& profile) {
-  constexpr size_t kBlock = 256 << 10;
+  Result<> result;
+  const BufferDrain drain = [&](TextBuffer& text) {
+    if (result) result = file.write(text.view());
+    text.clear();
+  };
   TextBuffer out;
-  TRY(fold_stacks(out, profile, "", [&]() -> Result<> {
-    if (out.size() < kBlock) return {};
-    TRY(file.write(out.view()));
-    out.clear();
-    return {};
-  }));
-  return file.write(out.view());
+  append_folded(out, profile, "", drain);
+  drain(out);
+  return result;
 }
 
 }  // namespace ringside

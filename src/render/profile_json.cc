@@ -51,7 +51,7 @@ bool append_profile_frames(TextBuffer& out, const StackProfile& profile, uint32_
   return stack == StackProfile::kCutStack;
 }
 
-void append_stack_rows(TextBuffer& out, const StackProfile& profile) {
+void append_stack_rows(TextBuffer& out, const StackProfile& profile, const BufferDrain& drain) {
   const std::string_view weight_key =
       profile.unit() == StackProfile::Unit::kNanoseconds ? "total_ns" : unit_name(profile.unit());
   std::vector<StackProfile::Cell> cells = profile.cells_without_time();
@@ -65,17 +65,19 @@ void append_stack_rows(TextBuffer& out, const StackProfile& profile) {
                            thread.pid, thread.tid, weight_key, cell.weight));
     const bool cut = append_profile_frames(out, profile, cell.stack);
     out.append(cut ? R"(],"cut":true})" : R"(],"cut":false})");
+    drain_if_large(out, drain);
   }
 }
 
 }  // namespace
 
-void append_profile_json(TextBuffer& out, const StackProfile& profile, Nanos time) {
+void append_profile_json(TextBuffer& out, const StackProfile& profile, Nanos time,
+                         const BufferDrain& drain) {
   open_profile_table(out, profile.name(), profile, time);
   append_function_rows(out, profile);
   out.append("]}\n");
   open_profile_table(out, "stacks", profile, time);
-  append_stack_rows(out, profile);
+  append_stack_rows(out, profile, drain);
   out.append("]}\n");
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/duration.h"
-#include "base/text_buffer.h"
+#include "render/buffer_drain.h"
 #include "report/stack_profile.h"
 
 namespace ringside {
@@ -9,6 +9,7 @@ namespace ringside {
 // Two lines: a table named after the profile, with a row a function, and the table "stacks", with
 // a row for each thread and stack. Weights are `self`, `total` and `samples` (or `bytes`, or
 // `events`); for time they are `self_ns` and `total_ns`.
-void append_profile_json(TextBuffer& out, const StackProfile& profile, Nanos time);
+void append_profile_json(TextBuffer& out, const StackProfile& profile, Nanos time,
+                         const BufferDrain& drain = {});
 
 }  // namespace ringside

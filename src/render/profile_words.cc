@@ -27,6 +27,10 @@ std::string_view unit_name(StackProfile::Unit unit) {
   return kNames[static_cast<size_t>(unit)];
 }
 
+std::string_view quantity_name(StackProfile::Unit unit) {
+  return unit == StackProfile::Unit::kNanoseconds ? "time" : unit_name(unit);
+}
+
 std::string format_weight(StackProfile::Unit unit, uint64_t weight) {
   if (unit == StackProfile::Unit::kBytes) return weight_in_bytes(weight);
   if (unit == StackProfile::Unit::kNanoseconds) return format_duration(weight);

@@ -10,6 +10,8 @@ namespace ringside {
 
 // "samples", "bytes", "nanoseconds" or "events".
 std::string_view unit_name(StackProfile::Unit unit);
+// The same, but "time": for headings over values that carry their own unit.
+std::string_view quantity_name(StackProfile::Unit unit);
 // "1,234 samples", "1.50 MiB", "2.00 ms".
 std::string format_weight(StackProfile::Unit unit, uint64_t weight);
 // "1,234 samples (12.5 s of CPU time)".

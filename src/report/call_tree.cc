@@ -9,7 +9,14 @@
 namespace ringside {
 
 struct CallTree::Index {
-  absl::flat_hash_map<std::tuple<std::string_view, std::string_view, int>, uint32_t> functions;
+  using Key = std::tuple<std::string_view, std::string_view, StackProfile::Kind>;
+
+  static Key key_of(const Function& function, Match match) {
+    if (match == Match::kName) return {function.name, {}, {}};
+    return {function.name, function.object, function.kind};
+  }
+
+  absl::flat_hash_map<Key, uint32_t> functions;
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> nodes;
 };
 
@@ -19,15 +26,17 @@ CallTree::CallTree(CallTree&&) noexcept = default;
 CallTree::~CallTree() = default;
 
 uint32_t CallTree::intern(const Function& function) {
-  const bool exact = match_ == Match::kNameAndObject;
   const auto [entry, is_new] = index_->functions.try_emplace(
-      {function.name, exact ? function.object : "", exact ? static_cast<int>(function.kind) : 0},
-      static_cast<uint32_t>(functions_.size()));
+      Index::key_of(function, match_), static_cast<uint32_t>(functions_.size()));
   if (is_new) functions_.push_back(function);
   // A name that is a process's and a function's too is not a mere label.
   Function& known = functions_[entry->second];
   if (known.kind == StackProfile::Kind::kProcess) known = function;
   return entry->second;
+}
+
+void CallTree::alias(const Function& other, uint32_t function) {
+  index_->functions[Index::key_of(other, match_)] = function;
 }
 
 uint32_t CallTree::child_of(uint32_t parent, uint32_t function) {

@@ -43,6 +43,8 @@ class CallTree {
   Weights add(const StackProfile& profile);
   // Turns each cell's stack into a node of this tree.
   void add(const StackProfile& profile, std::span<StackProfile::Cell> cells);
+  // From now on, what is added as `other` is `function`.
+  void alias(const Function& other, uint32_t function);
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<Function>& functions() const { return functions_; }

@@ -5,7 +5,9 @@
 
 #include "base/duration.h"
 #include "report/accounts.h"
+#include "report/heat_map.h"
 #include "report/stack_profile.h"
+#include "report/table_history.h"
 
 namespace ringside {
 
@@ -25,6 +27,11 @@ struct Document {
   Accounts accounts;
   // Borrowed. Formats that hold one profile take the first.
   std::vector<const StackProfile*> profiles;
+  std::vector<const HeatMap*> heat_maps;  // borrowed
+  TableHistory tables;
+
+  // Keeps a capped copy. Call it for every interval's table.
+  void add(const Table& table) { tables.add(table); }
 };
 
 }  // namespace ringside

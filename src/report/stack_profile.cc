@@ -49,10 +49,12 @@ struct StackProfile::Stacks {
   explicit Stacks(const Limits& limits) : texts(limits.text_bytes), limit(limits.nodes) {}
 
   std::optional<uint32_t> location_of(const Frame& frame) {
+    // The labels come back as frames when an export is read.
+    if (frame.object.empty() && frame.symbol == kCutName) return nodes[kCutStack].location;
+    if (frame.object.empty() && frame.symbol == kOverflowName)
+      return nodes[kOverflowStack].location;
     const auto name =
-        frame.symbol.empty()
-            ? texts.keep(fmt::format("{}+{:#x}", short_object_name(frame.object), frame.offset))
-            : texts.keep(frame.symbol);
+        frame.symbol.empty() ? texts.keep(unnamed_frame_name(frame)) : texts.keep(frame.symbol);
     const auto object = texts.keep(frame.object);
     const auto file = texts.keep(frame.file);
     if (!name || !object || !file) return std::nullopt;
@@ -110,6 +112,7 @@ struct StackProfile::Weights {
 
   void widen_slices(int more) {
     absl::flat_hash_map<uint64_t, uint64_t> merged;
+    merged.reserve(cells.size());
     for (const auto& [key, weight] : cells) {
       const Cell cell = cell_of(key, weight);
       merged[key_of(cell.thread, cell.stack, ((first >> shift) + cell.slice) >> more)] += weight;
@@ -247,6 +250,10 @@ std::vector<StackProfile::Cell> StackProfile::cells_without_time() const {
 
 std::string_view short_object_name(std::string_view object) {
   return object.substr(object.rfind('/') + 1);
+}
+
+std::string unnamed_frame_name(const Frame& frame) {
+  return fmt::format("{}+{:#x}", short_object_name(frame.object), frame.offset);
 }
 
 }  // namespace ringside

@@ -119,5 +119,7 @@ class StackProfile {
 
 // "libc.so.6" for "/usr/lib/libc.so.6".
 std::string_view short_object_name(std::string_view object);
+// "libc.so.6+0x1f0".
+std::string unnamed_frame_name(const Frame& frame);
 
 }  // namespace ringside
