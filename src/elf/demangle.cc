@@ -41,7 +41,7 @@ bool run_demanglers(const char* name, int options, DemangledText& text) {
 }  // namespace
 
 std::string demangle(std::string_view name, Parameters parameters) {
-  if (!(name.starts_with("_Z") || name.starts_with("_R")) || name.size() > kMaxMangledSize) {
+  if (!is_mangled(name) || name.size() > kMaxMangledSize) {
     return std::string(name);
   }
   const std::string mangled(name.substr(0, name.find('@')));

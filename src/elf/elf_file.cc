@@ -47,11 +47,7 @@ std::string build_id_among(std::string_view notes) {
     const uint64_t size = padded(note.n_namesz) + padded(note.n_descsz);
     if (size > notes.size()) break;
     if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && notes.starts_with("GNU")) {
-      std::string hex;
-      for (const char byte : notes.substr(4, note.n_descsz)) {
-        hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
-      }
-      return hex;
+      return hex_of(notes.substr(4, note.n_descsz));
     }
     notes.remove_prefix(size);
   }
@@ -114,7 +110,6 @@ bool ElfFile::read_headers() {
   GElf_Ehdr header;
   if (!elf || ::gelf_getehdr(elf.get(), &header) == nullptr) return false;
   if (header.e_phnum > kMaxSegments) return false;
-  entry_point_ = header.e_entry;
   for (int i = 0; i < header.e_phnum; ++i) {
     GElf_Phdr raw;
     if (::gelf_getphdr(elf.get(), i, &raw) == nullptr) break;
@@ -203,6 +198,12 @@ std::string ElfFile::build_id() const {
     if (!id.empty()) return id;
   }
   return {};
+}
+
+std::string hex_of(std::string_view bytes) {
+  std::string hex;
+  for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  return hex;
 }
 
 std::string_view string_in(std::string_view table, uint64_t offset) {

@@ -55,7 +55,7 @@ class ElfFile {
   static std::optional<ElfFile> from_memory(std::string image);
 
   bool is_32_bit() const { return is_32_bit_; }
-  uint64_t entry_point() const { return entry_point_; }
+  uint64_t file_size() const { return file_size_; }
   const std::vector<Segment>& segments() const { return segments_; }
   const std::vector<Section>& sections() const { return sections_; }
   const LoadLayout& layout() const { return layout_; }
@@ -82,11 +82,12 @@ class ElfFile {
   std::string image_;
   uint64_t file_size_ = 0;
   bool is_32_bit_ = false;
-  uint64_t entry_point_ = 0;
   std::vector<Segment> segments_;
   std::vector<Section> sections_;
   LoadLayout layout_;
 };
+
+std::string hex_of(std::string_view bytes);
 
 // The NUL-ended string at `offset` of a string table; empty if that is outside.
 std::string_view string_in(std::string_view table, uint64_t offset);

@@ -76,6 +76,7 @@ SymbolList read_symbols(const ElfFile& file, uint32_t table_type) {
         .name = raw.name,
         .size_is_guess = raw.size == 0,
         .exported = ELF64_ST_BIND(raw.info) != STB_LOCAL,
+        .weak = ELF64_ST_BIND(raw.info) == STB_WEAK,
         .old_version = hidden || (at != name.npos && !name.substr(at).starts_with("@@")),
         .indirect = type == STT_GNU_IFUNC,
     });

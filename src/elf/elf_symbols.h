@@ -15,6 +15,7 @@ struct CodeSymbol {
   uint32_t name = 0;           // offset in the list's `names`
   bool size_is_guess = false;  // an assembly label: `size` is only a bound
   bool exported = false;
+  bool weak = false;
   bool old_version = false;  // name@VERSION, which new programs do not link to
   bool indirect = false;     // an IFUNC: the address is its resolver's
 };

@@ -3,12 +3,17 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
+#include <cstdlib>
 #include <vector>
 
+#include "base/regular_file.h"
 #include "base/text.h"
+#include "elf/debug_file.h"
 #include "elf/demangle.h"
 #include "elf/elf_symbols.h"
+#include "elf/go_table.h"
 
 namespace ringside {
 namespace {
@@ -55,6 +60,20 @@ void keep_preferred(std::vector<ProbeCandidate>& found) {
   found.erase(std::unique(found.begin(), found.end(), same), found.end());
 }
 
+// What a stripped file has elsewhere: in a debug file, in MiniDebugInfo or in Go's own table.
+SymbolList symbols_kept_apart(const ElfFile& file, std::string_view display_path) {
+  std::array<char, PATH_MAX> resolved{};
+  std::string path(display_path);
+  if (::realpath(path.c_str(), resolved.data()) != nullptr) path = resolved.data();
+  const auto open = [](const std::string& name) { return open_regular_file(name); };
+  if (const auto debug = find_debug_file(file, {path, open, open})) {
+    return read_symbols(debug->elf, SHT_SYMTAB);
+  }
+  if (const auto mini = read_mini_debug_info(file)) return read_symbols(*mini, SHT_SYMTAB);
+  if (const auto go = GoTable::read(file)) return go->all_functions();
+  return {};
+}
+
 bool is_in_code(const ElfFile& file, uint64_t offset) {
   return std::any_of(file.segments().begin(), file.segments().end(), [&](const Segment& segment) {
     return segment.type == PT_LOAD && (segment.flags & PF_X) != 0 &&
@@ -96,9 +115,7 @@ Result<ProbeSite> find_probe_site(int fd, std::string_view display_path,
     return usage_error("{} is not an ELF file", display_path)
         .with_fix("name a compiled program or a shared library");
   }
-  const bool is_go = file->section(".go.buildinfo") != nullptr ||
-                     file->section(".note.go.buildid") != nullptr ||
-                     file->section(".gopclntab") != nullptr;
+  const bool is_go = is_go_program(*file);
   if (function.starts_with("0x")) {
     const auto offset = parse_integer<uint64_t>(function.substr(2), 16);
     if (offset && is_in_code(*file, *offset)) return ProbeSite{*offset, file->is_32_bit(), is_go};
@@ -108,6 +125,7 @@ Result<ProbeSite> find_probe_site(int fd, std::string_view display_path,
   std::vector<SymbolList> lists;
   lists.push_back(read_symbols(*file, SHT_DYNSYM));
   lists.push_back(read_symbols(*file, SHT_SYMTAB));
+  if (lists.back().symbols.empty()) lists.back() = symbols_kept_apart(*file, display_path);
 
   auto found = candidates_where(lists, [&](std::string_view name) { return name == function; });
   if (found.empty()) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 namespace ringside {
@@ -7,5 +9,37 @@ namespace ringside {
 // For attr.sample_regs_user: ax to sp, ip, and r8 to r15. Rules name more than the callee-saved
 // ones: vfork keeps its return address in di, and a realigned frame is found through cx or r10.
 inline constexpr uint64_t kUnwindRegisterMask = 0xff01ff;
+
+// Registers go by their DWARF numbers. Rules for higher ones (vector registers) are ignored.
+inline constexpr size_t kRegisterCount = 17;
+inline constexpr uint8_t kNoRegister = 0xff;
+
+// A calling convention. In both, a frame pointer points at the caller's, and the return address is
+// the next word.
+struct Abi {
+  uint8_t word_size;
+  uint8_t stack_pointer;
+  uint8_t frame_pointer;
+  uint8_t program_counter;
+  std::array<uint8_t, 24> from_perf;  // by bit of the sample's register mask
+};
+
+inline constexpr Abi kAbi64 = {
+    .word_size = 8,
+    .stack_pointer = 7,
+    .frame_pointer = 6,
+    .program_counter = 16,
+    .from_perf = {0,    3,    2,    1,    4, 5, 6,  7,  16, 0xff, 0xff, 0xff,
+                  0xff, 0xff, 0xff, 0xff, 8, 9, 10, 11, 12, 13,   14,   15},
+};
+
+inline constexpr Abi kAbi32 = {
+    .word_size = 4,
+    .stack_pointer = 4,
+    .frame_pointer = 5,
+    .program_counter = 8,
+    .from_perf = {0,    3,    1,    2,    6,    7,    5,    4,    8,    0xff, 0xff, 0xff,
+                  0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff},
+};
 
 }  // namespace ringside

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/fd.h"
+#include "base/result.h"
+#include "elf/elf_file.h"
+
+// The places where a stripped file's symbols may be.
+namespace ringside {
+
+struct DebugFile {
+  Fd fd;
+  ElfFile elf;
+  std::string path;
+};
+
+struct DebugSearch {
+  using Opener = std::function<Fd(const std::string& path)>;
+
+  std::string path;  // of the stripped file, in the target's root
+  Opener in_target;
+  Opener in_ours;  // given only paths made from a build id, never one that the target chose
+};
+
+// By build id, then by .gnu_debuglink. A file with another build id or CRC is passed over.
+std::optional<DebugFile> find_debug_file(const ElfFile& file, const DebugSearch& search);
+
+// The file that dwz moved shared DWARF into (.gnu_debugaltlink).
+std::optional<DebugFile> find_shared_dwarf(const ElfFile& file, const DebugSearch& search);
+std::string shared_dwarf_id(const ElfFile& file);
+
+// The xz-packed symbols in .gnu_debugdata.
+std::optional<ElfFile> read_mini_debug_info(const ElfFile& file);
+
+// Asks the servers in DEBUGINFOD_URLS, and waits for them. Gives nothing if that is not set, and
+// fails only if libdebuginfod is missing.
+Result<std::optional<DebugFile>> fetch_debug_file(const std::string& build_id);
+
+}  // namespace ringside

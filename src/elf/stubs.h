@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "elf/elf_symbols.h"
+
+// Code that only jumps on. Recognising it depends on the processor.
+namespace ringside {
+
+// "name@plt" for each entry of the PLT sections. `name_at` names the resolver of an IFUNC.
+SymbolList read_plt_symbols(const ElfFile& file,
+                            const std::function<std::string_view(uint64_t)>& name_at);
+
+// Where the function at `address` goes, if it starts with a direct jump.
+std::optional<uint64_t> jump_target(const ElfFile& file, uint64_t address);
+
+}  // namespace ringside

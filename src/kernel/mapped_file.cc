@@ -1,0 +1,141 @@
+#include "kernel/mapped_file.h"
+
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/bytes.h"
+#include "base/file.h"
+#include "base/regular_file.h"
+#include "base/text.h"
+
+namespace ringside {
+namespace {
+
+constexpr int64_t kWallSecond = 1'000'000'000;
+
+int64_t to_nanoseconds(const timespec& time) {
+  // A file's times can be set to anything.
+  constexpr int64_t kMaxSeconds = INT64_MAX / kWallSecond - 1;
+  return std::clamp<int64_t>(time.tv_sec, -kMaxSeconds, kMaxSeconds) * kWallSecond + time.tv_nsec;
+}
+
+// The wall clock's reading when `clock` showed `time`. It errs toward later.
+int64_t on_wall_clock(clockid_t clock, uint64_t time) {
+  timespec other{};
+  timespec wall{};
+  ::clock_gettime(clock, &other);
+  ::clock_gettime(CLOCK_REALTIME, &wall);
+  return to_nanoseconds(wall) - to_nanoseconds(other) + static_cast<int64_t>(time);
+}
+
+// For these, stat gives the device of a subvolume or a layer, and a mapping gives another.
+bool hides_its_device(int fd) {
+  struct statfs system {};
+  return ::fstatfs(fd, &system) == 0 &&
+         (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
+}
+
+std::vector<std::string_view> status_values(std::string_view status, std::string_view key) {
+  const size_t start = status.find(key);
+  if (start == status.npos) return {};
+  status.remove_prefix(start + key.size());
+  return split_words(status.substr(0, status.find('\n')));
+}
+
+}  // namespace
+
+FileStamp FileStamp::of(int fd) {
+  struct stat status {};
+  if (::fstat(fd, &status) != 0) return {};
+  return {static_cast<uint64_t>(status.st_size), to_nanoseconds(status.st_mtim),
+          to_nanoseconds(status.st_ctim), status.st_uid, status.st_nlink == 0};
+}
+
+// A write sets both times to now; a time that was merely set ahead is later than `changed`.
+bool FileStamp::written_after(const Mapping& mapping) const {
+  return mapping.time_ns != 0 && written <= changed &&
+         written > on_wall_clock(CLOCK_MONOTONIC, mapping.time_ns);
+}
+
+bool is_mapped_file(int fd, const Mapping& mapping, Provenance provenance) {
+  struct stat status {};
+  if (fd < 0 || ::fstat(fd, &status) != 0 || status.st_ino != mapping.inode) return false;
+  if (status.st_dev != makedev(mapping.device_major, mapping.device_minor) &&
+      (provenance == Provenance::kStranger || !hides_its_device(fd))) {
+    return false;
+  }
+  // A deleted file's inode number goes to the next new file; its generation does not.
+  long generation = 0;
+  if (mapping.inode_generation != 0 && ::ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+      static_cast<uint32_t>(generation) != static_cast<uint32_t>(mapping.inode_generation)) {
+    return false;
+  }
+  return !FileStamp::of(fd).written_after(mapping);
+}
+
+Fd open_through_process(const Mapping& mapping) {
+  // map_files needs a capability, and the exact bounds that the mapping has now.
+  for (const std::string& link : {fmt::format("/proc/{}/map_files/{:x}-{:x}", mapping.pid,
+                                              mapping.start, mapping.start + mapping.size),
+                                  fmt::format("/proc/{}/exe", mapping.pid)}) {
+    Fd fd = open_regular_file(link);
+    if (is_mapped_file(fd.get(), mapping, Provenance::kFamily)) return fd;
+  }
+  return {};
+}
+
+bool is_32_bit_vdso(const Mapping& mapping) { return mapping.start <= UINT32_MAX; }
+
+std::string read_vdso(const Mapping& mapping) {
+  constexpr uint64_t kMaxVdsoSize = 1 << 20;
+  if (!is_32_bit_vdso(mapping)) {
+    // Its section headers come last.
+    const auto* ours = reinterpret_cast<const char*>(::getauxval(AT_SYSINFO_EHDR));
+    if (ours == nullptr) return {};
+    const auto header = load<Elf64_Ehdr>(ours);
+    return {ours, header.e_shoff + size_t{header.e_shnum} * header.e_shentsize};
+  }
+  const Fd memory = open_file(fmt::format("/proc/{}/mem", mapping.pid), O_RDONLY).value_or(Fd());
+  std::string image(std::min(mapping.size, kMaxVdsoSize), '\0');
+  const ssize_t size =
+      ::pread(memory.get(), image.data(), image.size(), static_cast<off_t>(mapping.start));
+  image.resize(static_cast<size_t>(std::max<ssize_t>(size, 0)));
+  return image;
+}
+
+std::optional<JitOwner> read_jit_owner(int pid) {
+  constexpr size_t kStartTimeField = 19;  // counted from the one after the name
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  const auto pids = status_values(status, "\nNSpid:");
+  const auto users = status_values(status, "\nUid:");
+  const auto fields = split_words(std::string_view(stat).substr(stat.rfind(')') + 1));
+  if (users.empty() || fields.size() <= kStartTimeField) return std::nullopt;
+  const uint64_t ticks = parse_integer<uint64_t>(fields[kStartTimeField]).value_or(0);
+  const auto tick = static_cast<uint64_t>(kWallSecond / ::sysconf(_SC_CLK_TCK));
+  return JitOwner{pids.empty() ? pid : parse_integer<int>(pids.back()).value_or(pid),
+                  parse_integer<uint32_t>(users.back()),
+                  on_wall_clock(CLOCK_BOOTTIME, ticks * tick)};
+}
+
+JitOwner presumed_jit_owner(const Mapping& mapping) {
+  // A runtime may write its map a little before it makes the code executable.
+  return {mapping.pid, std::nullopt, on_wall_clock(CLOCK_MONOTONIC, mapping.time_ns) - kWallSecond};
+}
+
+size_t descriptors_for_binaries() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return std::clamp<size_t>(limit.rlim_cur / 4, 4, 2048);
+}
+
+}  // namespace ringside

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "elf/debug_file.h"
+#include "elf/go_table.h"
+#include "elf/source_lines.h"
+#include "elf/symbol_table.h"
+#include "report/frame.h"
+#include "unwind/call_frames.h"
+
+namespace ringside {
+
+// A copy of what unwinding and naming need from one ELF file and its debug file. It holds no
+// descriptor, so nothing that happens to those files later can change an answer.
+class Binary {
+ public:
+  struct Options {
+    bool lines = false;
+    size_t max_size = SIZE_MAX;  // for DWARF, the one part that can be left out
+    std::function<void(std::string_view)> warn;
+  };
+
+  // Null if it is not an ELF file.
+  static std::unique_ptr<Binary> from_file(int fd, const DebugSearch& search, Options options);
+  static std::unique_ptr<Binary> from_vdso(std::string image, const DebugSearch& search);
+
+  // Positions are offsets in the file. `is_return` looks at the call before a return address.
+
+  // Null where the file has no call-frame information. The rule lasts as long as this object.
+  const FrameRule* rule_at(uint64_t offset, bool is_return);
+  // Appends a copy of `frame` with its name, after one for each function inlined there.
+  void append_frames(Frame frame, bool is_return, std::vector<Frame>& frames);
+  // As the file spells it; empty if unknown. Never waits for a server.
+  std::string_view raw_name_at(uint64_t offset, bool is_return);
+
+  const std::string& build_id() const { return build_id_; }
+  size_t size() const;
+
+ private:
+  Binary(const ElfFile& file, Options options);
+  void read_tables(int fd, const ElfFile& file, const DebugSearch& search);
+  void read_lines(int fd, const ElfFile& file, const DebugSearch& search);
+  void name_jump_targets(const ElfFile& vdso);
+  void ask_debuginfod();
+
+  std::optional<FrameRule> find_rule(uint64_t address, bool is_return);
+  std::optional<FrameRule> go_rule(const GoTable::Function& function, uint64_t address,
+                                   bool is_return) const;
+  std::optional<SymbolMatch> symbol_at(uint64_t address);
+  std::vector<SourcePosition> positions_at(uint64_t address);
+  std::string_view readable(std::string_view name);
+
+  Options options_;
+  const Abi& abi_;
+  LoadLayout layout_;
+  std::string build_id_;
+  std::string path_;
+  bool lacks_debug_file_ = false;
+
+  std::optional<GoTable> go_;
+  CallFrames eh_frame_;
+  CallFrames debug_frame_;
+  std::set<FrameRule> rules_;  // thousands of addresses share a few hundred
+
+  std::vector<std::unique_ptr<SymbolTable>> tables_;  // the first with an answer counts
+  std::unique_ptr<SourceLines> lines_;
+  std::unordered_map<const char*, std::string> demangled_;
+};
+
+}  // namespace ringside

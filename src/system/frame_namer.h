@@ -1,0 +1,42 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <set>
+#include <span>
+#include <vector>
+
+#include "report/frame.h"
+#include "system/kernel_symbols.h"
+#include "system/modules.h"
+#include "system/stack_table.h"
+
+namespace ringside {
+
+// Turns places into named frames.
+class FrameNamer {
+ public:
+  FrameNamer(Modules& modules, KernelSymbols& kernel) : modules_(modules), kernel_(kernel) {}
+
+  // Replaces `frames`. Inlined functions can make more frames than there are places.
+  void name(std::span<const FramePlace> places, std::vector<Frame>& frames);
+
+ private:
+  struct Named {
+    uint32_t first;  // in named_frames_
+    uint32_t count;
+  };
+
+  Frame kernel_frame(const FramePlace& place);
+  static Frame jit_frame(const FramePlace& place, const JitMap& map);
+  void name_afresh(const FramePlace& place);
+
+  Modules& modules_;
+  KernelSymbols& kernel_;
+  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, Named> named_;  // by offset and tag
+  std::vector<Frame> named_frames_;
+  uint32_t revision_ = 0;
+  std::set<std::string> kernel_objects_;  // such as "[ext4]"
+};
+
+}  // namespace ringside

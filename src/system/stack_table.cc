@@ -1,0 +1,47 @@
+#include "system/stack_table.h"
+
+namespace ringside {
+namespace {
+
+constexpr uint32_t kWholeRoot = 0;
+constexpr uint32_t kCutRoot = 1;
+
+}  // namespace
+
+StackTable::StackTable(size_t max_frames)
+    : max_nodes_(max_frames + 2), nodes_(2), index_(0, {&nodes_}, {&nodes_}) {}
+
+StackId StackTable::intern(std::span<const FramePlace> places, bool cut) {
+  if (last_path_.size() < places.size()) last_path_.resize(places.size(), kWholeRoot);
+  const NodeIdentity same{&nodes_};
+  uint32_t caller = cut ? kCutRoot : kWholeRoot;
+  for (size_t depth = 0; depth < places.size(); ++depth) {
+    const FramePlace& place = places[places.size() - 1 - depth];
+    const Node node{place.offset, place.address, place.tag, caller};
+    uint32_t& index = last_path_[depth];
+    if (index == kWholeRoot || !same(index, node)) {
+      if (const auto found = index_.find(node); found != index_.end()) {
+        index = *found;
+      } else if (nodes_.size() >= max_nodes_) {
+        return StackId::kNone;
+      } else {
+        index = static_cast<uint32_t>(nodes_.size());
+        nodes_.push_back(node);
+        index_.insert(index);
+      }
+    }
+    caller = index;
+  }
+  return StackId{caller};
+}
+
+bool StackTable::expand(StackId id, std::vector<FramePlace>& places) const {
+  places.clear();
+  auto index = static_cast<uint32_t>(id);
+  for (; index > kCutRoot; index = nodes_[index].caller) {
+    places.push_back({nodes_[index].offset, nodes_[index].address, nodes_[index].tag});
+  }
+  return index == kCutRoot;
+}
+
+}  // namespace ringside

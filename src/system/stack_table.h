@@ -1,0 +1,84 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "event/event.h"
+
+namespace ringside {
+
+// A frame as it was at the moment of the event, to be named later.
+struct FramePlace {
+  static constexpr uint32_t kReturn = 1U << 31;  // a return address, so named by the call before it
+  static constexpr uint32_t kKernel = 1U << 30;
+
+  uint32_t source() const { return tag & ~(kReturn | kKernel); }
+  bool is_return() const { return (tag & kReturn) != 0; }
+  bool in_kernel() const { return (tag & kKernel) != 0; }
+
+  uint64_t offset = 0;  // in the module's file; the address, if there is no file
+  uint64_t address = 0;
+  uint32_t tag = 0;  // the flags, with a module's id or an edition of the kernel's text
+};
+
+// Distinct stacks, as a tree that grows from the outermost frames, so that callers are shared.
+class StackTable {
+ public:
+  // What the accounts need of one stack.
+  struct Tally {
+    uint32_t captures_before_naming = 0;
+    uint16_t unnamed_frames = 0;
+    bool was_named = false;
+  };
+
+  explicit StackTable(size_t max_frames);
+  StackTable(const StackTable&) = delete;
+  StackTable& operator=(const StackTable&) = delete;
+
+  // Innermost first, and not empty. Gives kNone if the stack is new and there is no room.
+  StackId intern(std::span<const FramePlace> places, bool cut);
+  // Fills `places`, and tells whether the stack was cut.
+  bool expand(StackId id, std::vector<FramePlace>& places) const;
+  Tally& tally(StackId id) { return nodes_[static_cast<uint32_t>(id)].tally; }
+
+  void close() { max_nodes_ = nodes_.size(); }
+
+ private:
+  struct Node {
+    uint64_t offset;
+    uint64_t address;
+    uint32_t tag;
+    uint32_t caller;
+    Tally tally;
+  };
+  // The set holds indexes of nodes, and can be searched with a node.
+  struct NodeIdentity {
+    using is_transparent = void;
+    const Node& get(const Node& node) const { return node; }
+    const Node& get(uint32_t index) const { return (*nodes)[index]; }
+
+    template <typename T>
+    size_t operator()(const T& key) const {
+      const Node& node = get(key);
+      return absl::Hash<std::pair<uint64_t, uint64_t>>()(
+          {node.offset, uint64_t{node.tag} << 32 | node.caller});
+    }
+    template <typename A, typename B>
+    bool operator()(const A& a, const B& b) const {
+      return get(a).offset == get(b).offset && get(a).tag == get(b).tag &&
+             get(a).caller == get(b).caller;
+    }
+
+    const std::vector<Node>* nodes;
+  };
+
+  size_t max_nodes_;
+  std::vector<Node> nodes_;  // the first two are the roots of whole and of cut stacks
+  absl::flat_hash_set<uint32_t, NodeIdentity, NodeIdentity> index_;
+  std::vector<uint32_t> last_path_;  // most stacks share their callers with the one before
+};
+
+}  // namespace ringside

@@ -1,0 +1,111 @@
+#include "system/stack_walker.h"
+
+#include <algorithm>
+
+namespace ringside {
+namespace {
+
+constexpr size_t kMaxKnownAddresses = 200'000;
+constexpr size_t kKernelChainLimit = 127;  // the default of kernel.perf_event_max_stack
+
+// Only start-up code lies beyond these, and frame pointers seldom lead through it.
+bool is_thread_start(std::string_view name) {
+  constexpr std::string_view kNames[] = {
+      "_start",         "__libc_start_main", "__libc_start_call_main", "libc_start_main_stage2",
+      "start_thread",   "__clone",           "__start_context",        "runtime.goexit",
+      "runtime.mstart", "runtime.mcall",     "runtime.morestack",      "runtime.rt0_go"};
+  return std::find(std::begin(kNames), std::end(kNames), name) != std::end(kNames);
+}
+
+}  // namespace
+
+bool StackWalker::walk(int pid, const RawStack& raw, size_t max_depth,
+                       std::vector<FramePlace>& places) {
+  places.clear();
+  const Callchain chain(raw.callchain);
+  for (size_t i = 0; i < std::min(chain.kernel.size(), max_depth); ++i) {
+    const uint64_t address = chain.kernel[i];
+    const uint32_t flags = FramePlace::kKernel | (i > 0 ? FramePlace::kReturn : 0);
+    places.push_back({address, address, flags | kernel_.edition_at(address - (i > 0))});
+  }
+  // The kernel does not say when it stops at a limit.
+  if (chain.kernel.size() >= max_depth || chain.kernel.size() == kKernelChainLimit) return true;
+
+  if (known_.size() > kMaxKnownAddresses || revision_ != spaces_.modules().revision()) {
+    known_.clear();
+    revision_ = spaces_.modules().revision();
+  }
+  places_ = &places;
+  max_depth_ = max_depth;
+  space_ = spaces_.find(pid);
+  range_ = nullptr;
+  return !walk_user_stack(raw, chain.user, *this) && !ends_at_thread_start();
+}
+
+CodeAt StackWalker::look_up(uint64_t address, bool is_return) {
+  candidate_ = {address, address, is_return ? FramePlace::kReturn : 0};
+  if (range_ == nullptr || address < range_->start || address >= range_->end) {
+    range_ = space_ != nullptr ? space_->find(address) : nullptr;
+    if (range_ == nullptr) return {};
+    module_ = &spaces_.module_of(*space_, *range_);
+  }
+  if (module_->id == 0 || module_->kind == Module::Kind::kJit) {
+    candidate_.tag |= module_->id;
+    // A file's code may well have no frame pointer, and with no rules nothing tells.
+    const bool is_file = module_ == range_->module.get();
+    return {is_file ? CodeAt::Kind::kOpaque : CodeAt::Kind::kCode};
+  }
+  candidate_.offset = address - range_->start + range_->file_offset;
+  candidate_.tag |= module_->id;
+  if (module_->kind == Module::Kind::kProbeTrampoline) {
+    candidate_.offset = address - range_->start;
+    return {CodeAt::Kind::kProbeTrampoline};
+  }
+  if (!module_->binary) return {CodeAt::Kind::kOpaque};
+
+  const FrameRule* rule = known_of(candidate_).rule;
+  // A handler returns to the first byte of the signal trampoline, which made no call.
+  if (rule != nullptr && rule->is_signal_frame) candidate_.tag &= ~FramePlace::kReturn;
+  return {CodeAt::Kind::kCode, rule};
+}
+
+bool StackWalker::accept() {
+  if (places_->size() == max_depth_) return false;
+  places_->push_back(candidate_);
+  return true;
+}
+
+// The place's module must have a binary.
+StackWalker::Known& StackWalker::known_of(const FramePlace& place) {
+  const auto [entry, is_new] = known_.try_emplace(std::pair(place.offset, place.tag));
+  if (is_new) {
+    Binary& binary = *spaces_.modules().at(place.source()).binary;
+    entry->second.rule = binary.rule_at(place.offset, place.is_return());
+  }
+  return entry->second;
+}
+
+bool StackWalker::ends_at_thread_start() {
+  const std::vector<FramePlace>& places = *places_;
+  const auto binary_of = [&](const FramePlace& place) {
+    return place.in_kernel() ? nullptr : spaces_.modules().at(place.source()).binary.get();
+  };
+  if (places.empty() || places.size() == max_depth_) return false;
+  const FramePlace& last = places.back();
+  Binary* binary = binary_of(last);
+  if (binary == nullptr) return false;
+  std::optional<bool>& known = known_of(last).starts_thread;
+  if (known) return *known;
+
+  const std::string_view name = binary->raw_name_at(last.offset, last.is_return());
+  known = is_thread_start(name);
+  // A stripped libc does not name the function that calls main.
+  if (name.empty() && places.size() > 1) {
+    const FramePlace& callee = places.end()[-2];
+    Binary* program = binary_of(callee);
+    known = program != nullptr && program->raw_name_at(callee.offset, callee.is_return()) == "main";
+  }
+  return known == true;
+}
+
+}  // namespace ringside

@@ -1,0 +1,134 @@
+#include "system/stacks.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "system/frame_namer.h"
+#include "system/stack_walker.h"
+
+namespace ringside {
+namespace {
+
+constexpr size_t kLeafCopySize = 512;
+constexpr size_t kMaxFramesKeptNamed = 2'000'000;
+
+}  // namespace
+
+struct Stacks::State {
+  State(StackOptions stack_options, KernelSymbols& kernel,
+        std::function<void(std::string_view)> warn)
+      : options(stack_options),
+        spaces(options.lines, std::move(warn)),
+        walker(spaces, kernel),
+        namer(spaces.modules(), kernel),
+        table(options.max_frames) {}
+
+  struct Kept {
+    std::vector<Frame> frames;
+    bool cut = false;
+  };
+
+  StackOptions options;
+  AddressSpaces spaces;
+  StackWalker walker;
+  FrameNamer namer;
+  StackTable table;
+
+  // Of the latest capture.
+  std::vector<FramePlace> captured;
+  bool captured_is_cut = false;
+  StackTable::Tally transient_tally;
+
+  std::vector<FramePlace> expanded;
+  std::vector<Frame> named;
+  std::unordered_map<StackId, Kept> kept;
+  size_t frames_kept = 0;
+
+  uint64_t stacks_cut = 0;
+  uint64_t frames_unnamed = 0;
+  uint64_t stacks_dropped = 0;
+};
+
+Stacks::Stacks(StackOptions options, KernelSymbols& kernel,
+               std::function<void(std::string_view)> warn)
+    : state_(std::make_unique<State>(options, kernel, std::move(warn))) {}
+
+Stacks::~Stacks() = default;
+
+void Stacks::on_mapping(const Mapping& mapping) { state_->spaces.on_mapping(mapping); }
+void Stacks::on_fork(int parent_pid, int child_pid) {
+  state_->spaces.on_fork(parent_pid, child_pid);
+}
+void Stacks::on_exec(int pid) { state_->spaces.on_exec(pid); }
+void Stacks::on_exit(int pid) { state_->spaces.on_exit(pid); }
+void Stacks::forget(int pid) { state_->spaces.forget(pid); }
+
+bool Stacks::knows(int pid) const {
+  const AddressSpace* space = state_->spaces.find(pid);
+  return space != nullptr && space->is_known;
+}
+
+StackId Stacks::capture(int pid, int /*tid*/, const RawStack& raw, uint32_t max_depth) {
+  State& state = *state_;
+  RawStack used = raw;
+  if (state.options.frame_pointers_only && raw.user_stack.size() > kLeafCopySize) {
+    used.user_stack = raw.user_stack.first(kLeafCopySize);
+  }
+  const uint32_t depth =
+      max_depth == 0 ? kDefaultStackDepth : std::min(max_depth, kDefaultStackDepth);
+  state.captured_is_cut = state.walker.walk(pid, used, depth, state.captured);
+  if (state.captured.empty()) return StackId::kNone;
+  state.stacks_cut += state.captured_is_cut;
+
+  const StackId id = state.table.intern(state.captured, state.captured_is_cut);
+  if (id == StackId::kNone) {
+    ++state.stacks_dropped;
+    state.transient_tally = {.captures_before_naming = 1};
+    return kTransient;
+  }
+  StackTable::Tally& tally = state.table.tally(id);
+  if (tally.was_named) {
+    state.frames_unnamed += tally.unnamed_frames;
+  } else if (tally.captures_before_naming < UINT32_MAX) {
+    ++tally.captures_before_naming;
+  }
+  return id;
+}
+
+StackView Stacks::peek(StackId id) {
+  State& state = *state_;
+  if (id == StackId::kNone) return {};
+  const bool cut =
+      is_transient(id) ? state.captured_is_cut : state.table.expand(id, state.expanded);
+  state.namer.name(is_transient(id) ? state.captured : state.expanded, state.named);
+
+  StackTable::Tally& tally = is_transient(id) ? state.transient_tally : state.table.tally(id);
+  tally.was_named = true;
+  tally.unnamed_frames = static_cast<uint16_t>(std::count_if(
+      state.named.begin(), state.named.end(), [](const Frame& f) { return f.symbol.empty(); }));
+  state.frames_unnamed +=
+      uint64_t{tally.unnamed_frames} * std::exchange(tally.captures_before_naming, 0);
+  return {state.named, cut};
+}
+
+StackView Stacks::frames(StackId id) {
+  State& state = *state_;
+  if (id == StackId::kNone || is_transient(id)) return peek(id);
+  const auto [entry, is_new] = state.kept.try_emplace(id);
+  State::Kept& kept = entry->second;
+  if (is_new) {
+    const StackView view = peek(id);
+    kept = {{view.frames.begin(), view.frames.end()}, view.cut};
+    state.frames_kept += kept.frames.size();
+    if (state.frames_kept > kMaxFramesKeptNamed) state.table.close();
+  }
+  return {kept.frames, kept.cut};
+}
+
+void Stacks::add_accounts(Accounts& accounts) const {
+  accounts.add("stacks_cut", "stacks cut short", state_->stacks_cut);
+  accounts.add("frames_unnamed", "frames unnamed", state_->frames_unnamed);
+  accounts.add("stacks_dropped", "stacks beyond the table's cap", state_->stacks_dropped);
+}
+
+}  // namespace ringside

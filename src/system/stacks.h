@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "event/event.h"
+#include "event/mapping.h"
+#include "event/raw_stack.h"
+#include "report/accounts.h"
+#include "report/frame.h"
+#include "system/kernel_symbols.h"
+
+namespace ringside {
+
+// The depth of a stack, kernel and user frames together, unless an event sets its own.
+inline constexpr uint32_t kDefaultStackDepth = 1024;
+
+struct StackOptions {
+  bool lines = false;
+  // Call-frame rules then serve only the frameless functions nearest to the leaf.
+  bool frame_pointers_only = false;
+  // For the table of distinct stacks, in which callers are shared.
+  uint32_t max_frames = 1'000'000;
+};
+
+// Unwinds each sample as it arrives, keeps the distinct stacks, and names them when asked.
+class Stacks {
+ public:
+  Stacks(StackOptions options, KernelSymbols& kernel, std::function<void(std::string_view)> warn);
+  ~Stacks();
+
+  // These and capture() are called in time order. Mappings that exist at the start come through
+  // on_mapping too.
+  void on_mapping(const Mapping& mapping);
+  void on_fork(int parent_pid, int child_pid);  // new processes only
+  void on_exec(int pid);
+  void on_exit(int pid);  // its last thread has gone; a few samples may still follow
+  void forget(int pid);   // records were lost: its mappings will be sent again
+  bool knows(int pid) const;
+
+  // Gives kNone if there are no frames. A `max_depth` of 0 means the default.
+  StackId capture(int pid, int tid, const RawStack& raw, uint32_t max_depth);
+  // The table was full, so this id stands for its stack only until the next capture.
+  static bool is_transient(StackId id) { return id == kTransient; }
+
+  // The view lasts until the next call of either function; the text in it, until the run ends.
+  // For a caller that prints or copies the frames: it costs no memory.
+  StackView peek(StackId id);
+  // The view lasts until the run ends, unless the id is transient. It costs 80 bytes a frame.
+  StackView frames(StackId id);
+
+  void add_accounts(Accounts& accounts) const;
+
+ private:
+  static constexpr StackId kTransient{UINT32_MAX};
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ringside
