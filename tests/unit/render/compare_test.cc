@@ -48,9 +48,7 @@ TEST(FoldedReader, ReadsFilesAsPeopleHaveThem) {
   const std::string variants[] = {
       "a b;é😀 2\r\nc 3\r\n\x1a",
       "a b;é😀 2\rc 3",
-      "\xef\xbb\xbf"
-      "a b;é😀 2\n\xef\xbb\xbf"
-      "c 3\n",
+      "\ufeffa b;é😀 2\n\ufeffc 3\n",
       "# total 5\n\n  a b ; é😀;\t2  \n#note\n \nc   3\nd 0\n",
       "c 1\na b_[j];é😀_[k] 2.0\nc 2e0\n",
       "2026-12-25;02:38:05;c 1\n2026-12-25;02:38:06;c 2\n2026-12-25;02:38:06;a b;é😀 2\n",
