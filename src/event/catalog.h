@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "event/schema.h"
+#include "event/selector.h"
+
+namespace ringside {
+
+// The events that a run can ask for: the kernel's, or a test's. Schemas last as long as it does.
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  // Every "system:name", sorted.
+  virtual Result<std::vector<std::string>> names() = 0;
+  // Creates the probe.
+  virtual Result<const Schema*> probe(const ProbeName& name) = 0;
+  virtual bool has_cycle_counter() = 0;
+
+  // One tracepoint, with a suggestion if there is none of that name.
+  Result<const Schema*> find(std::string_view full_name);
+  // A tracepoint, a pattern or a probe.
+  Result<std::vector<const Schema*>> resolve(std::string_view source);
+  // Keeps a schema that was read from `format`, which describe_format() can write.
+  Result<const Schema*> define(std::string_view system, std::string format);
+
+ protected:
+  // The tracefs description; an error with ENOENT if there is no such event.
+  virtual Result<std::string> format_of(std::string_view system, std::string_view name) = 0;
+
+ private:
+  Error no_such_event(std::string_view typed);
+
+  std::deque<Schema> schemas_;
+};
+
+}  // namespace ringside

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <bit>
+
+#include "event/event.h"
+#include "event/raw_stack.h"
+#include "event/record.h"
+
+namespace ringside {
+
+// The parts of a perf_event_attr that decide how its samples are laid out.
+struct SampleLayout {
+  uint64_t type = kBaseSampleType;
+  uint64_t register_mask = 0;
+};
+
+// Samples with no raw data use their own fixed part as the payload. These are its fields.
+inline constexpr uint32_t kSampleIpOffset = offsetof(SampleHead, ip);
+inline constexpr uint32_t kSampleAddressOffset = sizeof(SampleHead);
+inline constexpr uint32_t kSamplePeriodOffset = kSampleAddressOffset + 16;
+
+// Takes pieces off the front of a record. After one that does not fit, the rest are empty.
+class SampleReader {
+ public:
+  explicit SampleReader(Bytes rest) : rest_(rest) {}
+
+  Bytes take(uint64_t count, size_t unit = 1) {
+    if (count > rest_.size() / unit) {
+      overrun_ = true;
+      return rest_ = {};
+    }
+    const Bytes piece = rest_.first(count * unit);
+    rest_ = rest_.subspan(count * unit);
+    return piece;
+  }
+  template <typename T>
+  T next() {
+    const Bytes piece = take(sizeof(T));
+    return piece.empty() ? T{} : load<T>(piece.data());
+  }
+  bool overrun() const { return overrun_; }
+
+ private:
+  Bytes rest_;
+  bool overrun_ = false;
+};
+
+inline void decode_user_state(SampleReader& reader, const SampleLayout& layout, RawStack& stack) {
+  stack.register_abi = reader.next<uint64_t>();
+  stack.register_mask = layout.register_mask;
+  const auto count = static_cast<uint64_t>(std::popcount(layout.register_mask));
+  stack.registers = reader.take(stack.register_abi != 0 ? count : 0, 8);
+  stack.requested_size = reader.next<uint64_t>();
+  const Bytes copy = reader.take(stack.requested_size);
+  const uint64_t valid = copy.empty() ? 0 : reader.next<uint64_t>();
+  stack.user_stack = copy.first(valid < copy.size() ? valid : copy.size());
+}
+
+// Fills what the record holds of `event` and `stack`. False if it is shorter than its layout.
+inline bool decode_sample(Record record, const SampleLayout& layout, Event& event,
+                          RawStack& stack) {
+  const auto head = load<SampleHead>(record.bytes().data());
+  SampleReader reader(record.bytes().subspan(sizeof head));
+  event.time = head.time;
+  event.pid = head.pid;
+  event.tid = head.tid;
+  event.ip = head.ip;
+  event.in_kernel = (head.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+  if (layout.type & PERF_SAMPLE_ADDR) reader.take(8);
+  event.cpu = static_cast<int>(reader.next<uint64_t>());
+  event.period = reader.next<uint64_t>();
+  if (layout.type & PERF_SAMPLE_CALLCHAIN)
+    stack.callchain = reader.take(reader.next<uint64_t>(), 8);
+  if (layout.type & PERF_SAMPLE_RAW) {
+    event.payload = reader.take(reader.next<uint32_t>());
+  } else if ((layout.type & PERF_SAMPLE_ADDR) && !reader.overrun()) {
+    event.payload = record.bytes().first(kSamplePeriodOffset + 8);
+  }
+  if (layout.type & PERF_SAMPLE_REGS_USER) decode_user_state(reader, layout, stack);
+  return !reader.overrun();
+}
+
+}  // namespace ringside
