@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "base/duration.h"
+#include "base/fd.h"
+#include "base/result.h"
+
+namespace ringside {
+
+// A forked process that does one chore when Ringside lets go of it, even by being killed.
+class Janitor {
+ public:
+  // The child keeps only the descriptors in `keep`, until it exits.
+  static Result<Janitor> start(std::vector<int> keep, const std::function<void()>& chore);
+
+  Janitor(Janitor&&) = default;
+  Janitor& operator=(Janitor&&) = default;
+  ~Janitor() { finish(kPatience); }
+
+  // Starts the chore, and waits this long for it. A longer one ends in the background.
+  void finish(Nanos patience);
+
+  static constexpr Nanos kPatience = 500 * kMillisecond;
+
+ private:
+  Janitor(int pid, Fd leash) : pid_(pid), leash_(std::move(leash)) {}
+
+  int pid_;
+  Fd leash_;
+};
+
+void close_all_but(std::vector<int> keep);
+void sleep_for(Nanos duration);
+
+}  // namespace ringside

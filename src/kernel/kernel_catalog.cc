@@ -1,0 +1,51 @@
+#include "kernel/kernel_catalog.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/perf_event.h"
+#include "kernel/tracefs.h"
+
+namespace ringside {
+
+Result<std::vector<std::string>> KernelCatalog::names() {
+  const std::string listing = TRY(read("available_events"));
+  std::vector<std::string> all;
+  for (const std::string_view name : split_words(listing)) all.emplace_back(name);
+  std::sort(all.begin(), all.end());
+  return all;
+}
+
+Result<const Schema*> KernelCatalog::probe(const ProbeName& name) {
+  if (!probes_) probes_.emplace(TRY(tracefs()));
+  return define(name.kind(), TRY(probes_->create(name, targets_, messages_)));
+}
+
+bool KernelCatalog::has_cycle_counter() {
+  perf_event_attr attr{.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES};
+  attr.sample_period = 1'000'000;
+  attr.disabled = 1;
+  attr.exclude_kernel = 1;
+  return PerfEvent::open(attr, {.pid = 0}).ok();
+}
+
+std::string KernelCatalog::printk_formats() { return read("printk_formats").value_or(""); }
+
+Result<std::string> KernelCatalog::format_of(std::string_view system, std::string_view name) {
+  return read(fmt::format("events/{}/{}/format", system, name));
+}
+
+Result<std::string> KernelCatalog::read(const std::string& path) {
+  Result<std::string> text = read_file(path, TRY(tracefs()));
+  if (text.ok() || text.error().code != EACCES) return text;
+  return text.take_error().within("tracefs").with_fix("run as root (sudo)");
+}
+
+Result<int> KernelCatalog::tracefs() {
+  if (!tracefs_.valid()) tracefs_ = TRY(open_tracefs());
+  return tracefs_.get();
+}
+
+}  // namespace ringside

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "event/catalog.h"
+#include "kernel/probes.h"
+
+namespace ringside {
+
+// The running kernel's events. tracefs is opened only when one is asked for, so that commands
+// without tracepoints need no privileges. It must outlive the perf events of its probes.
+class KernelCatalog final : public Catalog {
+ public:
+  KernelCatalog(const Targets& targets, Messages& messages)
+      : targets_(targets), messages_(messages) {}
+
+  Result<std::vector<std::string>> names() override;
+  Result<const Schema*> probe(const ProbeName& name) override;
+  bool has_cycle_counter() override;
+
+  // The strings that tracepoints log by address; empty if tracefs cannot be read.
+  std::string printk_formats();
+
+ private:
+  Result<std::string> format_of(std::string_view system, std::string_view name) override;
+  Result<std::string> read(const std::string& path);
+  Result<int> tracefs();
+
+  const Targets& targets_;
+  Messages& messages_;
+  Fd tracefs_;
+  std::optional<Probes> probes_;
+};
+
+}  // namespace ringside

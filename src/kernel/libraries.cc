@@ -1,0 +1,150 @@
+#include "kernel/libraries.h"
+
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "elf/probe_site.h"
+#include "kernel/probe_arguments_x86.h"
+#include "kernel/procfs.h"
+
+namespace ringside {
+namespace {
+
+// Collects regular files, each once.
+class FileSet {
+ public:
+  // `inode`, if not 0, is the one that the file must have.
+  bool add(std::string_view shown, const std::string& path, uint64_t inode = 0) {
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    if (inode != 0 && status.st_ino != inode) return false;
+    if (seen_.contains({status.st_dev, status.st_ino})) return true;
+    Result<Fd> fd = open_file(path, O_RDONLY | O_NONBLOCK);
+    if (!fd.ok()) return false;
+    seen_.emplace(status.st_dev, status.st_ino);
+    files_.push_back({std::string(shown), fd.take()});
+    return true;
+  }
+  std::vector<TargetFile> take() { return std::move(files_); }
+
+ private:
+  std::set<std::pair<dev_t, ino_t>> seen_;
+  std::vector<TargetFile> files_;
+};
+
+// What `LOADER --list PROGRAM` prints. It resolves the libraries and runs none of their code.
+std::string ask_loader(const std::string& loader, const std::string& program) {
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC) != 0) return {};
+  const Fd reader(ends[0]);
+  Fd writer(ends[1]);
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, writer.get(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, writer.get(), STDERR_FILENO);
+  const char* arguments[] = {loader.c_str(), "--list", program.c_str(), nullptr};
+  pid_t pid = 0;
+  const int code = ::posix_spawn(&pid, loader.c_str(), &actions, nullptr,
+                                 const_cast<char**>(arguments), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (code != 0) return {};
+  writer.reset();
+  std::string listing = read_to_end(reader.get(), loader).value_or("");
+  ::waitpid(pid, nullptr, 0);
+  return listing;
+}
+
+void add_workload_files(const std::string& program, FileSet& files) {
+  files.add(program, program);
+  const Result<Fd> fd = open_file(program, O_RDONLY);
+  const std::optional<std::string> loader = fd.ok() ? program_interpreter(fd->get()) : std::nullopt;
+  if (!loader) return;
+  // "\tlibc.so.6 => /lib/libc.so.6 (0x7f...)"
+  const std::string listing = ask_loader(*loader, program);
+  for (std::string_view line : split(listing, '\n')) {
+    if (const size_t arrow = line.find("=> "); arrow != line.npos) line.remove_prefix(arrow + 3);
+    const std::string path(trim(line.substr(0, line.rfind(" (0x"))));
+    if (path.find('/') != path.npos) files.add(path, path);
+  }
+}
+
+void add_mapped_files(int pid, FileSet& files) {
+  for_each_executable_mapping(pid, [&](const Mapping& mapping) {
+    if (mapping.inode == 0) return;
+    const std::string_view shown = mapping.path.substr(0, mapping.path.rfind(" (deleted)"));
+    const std::string mapped = fmt::format("/proc/{}/map_files/{:x}-{:x}", mapping.tid,
+                                           mapping.start, mapping.start + mapping.size);
+    if (files.add(shown, mapped)) return;
+    files.add(shown, fmt::format("/proc/{}/root{}", mapping.tid, shown), mapping.inode);
+  });
+}
+
+void add_installed_libraries(const std::string& name, FileSet& files) {
+  for (const std::string_view folder : kLibraryFolders) {
+    for (const auto& entry : list_directory(std::string(folder), Entries::kAll).value_or({})) {
+      // libc.so and its like are scripts for the linker, so the name must carry a version.
+      const std::string path = fmt::format("{}/{}", folder, entry);
+      if (entry.find(".so.") != entry.npos && names_library(name, path)) files.add(path, path);
+    }
+  }
+}
+
+}  // namespace
+
+bool names_library(std::string_view name, std::string_view path) {
+  const std::string_view file = path.substr(path.rfind('/') + 1);
+  if (file == name) return true;
+  const auto begins = [&](std::string_view text) {
+    if (!text.starts_with(name)) return false;
+    const std::string_view rest = text.substr(name.size());
+    const bool versioned = rest.size() > 1 && (rest[0] == '-' || rest[0] == '.') &&
+                           std::isdigit(static_cast<unsigned char>(rest[1])) != 0;
+    return file.find(".so") != file.npos && (versioned || rest.starts_with(".so"));
+  };
+  return begins(file) || (file.starts_with("lib") && begins(file.substr(3)));
+}
+
+std::vector<TargetFile> list_target_files(const Targets& targets) {
+  FileSet files;
+  if (targets.traces_workload) {
+    add_workload_files(targets.program, files);
+    return files.take();
+  }
+  IdList pids;
+  for (const int tid : targets.threads()) {
+    if (const std::optional<ThreadStatus> thread = read_thread(tid)) pids.push_back(thread->pid);
+  }
+  sort_unique(pids);
+  for (const int pid : pids) add_mapped_files(pid, files);
+  return files.take();
+}
+
+Result<std::vector<TargetFile>> find_target_files(const std::string& name, const Targets& targets) {
+  const bool is_path = name.find('/') != name.npos;
+  std::vector<TargetFile> found = list_target_files(targets);
+  std::vector<std::string> mapped;
+  mapped.reserve(found.size());
+  for (const TargetFile& file : found) mapped.push_back(file.path.substr(file.path.rfind('/') + 1));
+  std::erase_if(found, [&](const TargetFile& file) {
+    return is_path ? file.path != name : !names_library(name, file.path);
+  });
+  if (!found.empty()) return found;
+
+  // A target may load it later, or start a child that does.
+  FileSet files;
+  if (!is_path) add_installed_libraries(name, files);
+  found = files.take();
+  if (found.empty() && files.add(name, name)) found = files.take();
+  if (!found.empty()) return found;
+  return usage_error("cannot find the {} '{}'", is_path ? "file" : "library", name)
+      .with_fix(did_you_mean(name, mapped, "give the path of a program or library, in quotes"));
+}
+
+}  // namespace ringside

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "kernel/targets.h"
+
+namespace ringside {
+
+struct TargetFile {
+  std::string path;  // as the target sees it
+  Fd fd;
+};
+
+// The distinct files that the targets have mapped to execute, opened inside their own mount
+// namespaces. For a workload, those that its loader will map.
+std::vector<TargetFile> list_target_files(const Targets& targets);
+
+// The files that `name` means: a path, or a name such as "libc" or "libssl.so.3". The targets'
+// own come first; failing that, this machine's.
+Result<std::vector<TargetFile>> find_target_files(const std::string& name, const Targets& targets);
+
+// Whether "libc" or "c" means the file "/lib/libc.so.6" or "/lib/libc-2.31.so".
+bool names_library(std::string_view name, std::string_view path);
+
+}  // namespace ringside

@@ -1,0 +1,136 @@
+#include "kernel/perf_attr.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "event/record.h"
+#include "unwind/registers.h"
+
+namespace ringside {
+namespace {
+
+constexpr size_t kLongCopy = size_t{32} * 1024;
+// Enough for a few small frames, and for the caller of a leaf that has no frame.
+constexpr size_t kShortCopy = 512;
+constexpr size_t kLeafCopy = 128;
+
+// A copy takes its full size in the ring, which must hold `records` of them.
+size_t long_copy_for(size_t ring_size, uint64_t records) {
+  if (ring_size == 0) return kLongCopy;
+  return std::clamp(std::bit_floor(ring_size / records), kShortCopy, kLongCopy);
+}
+
+size_t stack_copy_size(const EventSpec& spec, const AttrBasis& basis, size_t ring_size) {
+  if (basis.unwind == UnwindMode::kFramePointers) return kLeafCopy;
+  if (basis.unwind == UnwindMode::kDwarf) return long_copy_for(ring_size, 4);
+  // A timer's rate is known, so the ring is made to last 50 ms. A flight recorder is not read.
+  if (spec.frequency > 0)
+    return long_copy_for(ring_size, std::max<uint64_t>(spec.frequency / 20, 8));
+  return basis.overwrite ? long_copy_for(ring_size, 256) : kShortCopy;
+}
+
+void copy_user_state(perf_event_attr& attr, size_t stack_bytes) {
+  attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attr.sample_regs_user = kUnwindRegisterMask;
+  attr.sample_stack_user = static_cast<uint32_t>(stack_bytes);
+}
+
+perf_event_attr bare_event_attr(const EventSpec& spec, const AttrBasis& basis) {
+  perf_event_attr attr = quiet_attr(basis);
+  attr.exclude_user = spec.exclude.user;
+  // A tracepoint that excluded the kernel would open, and then never fire.
+  const bool confined = !basis.kernel_allowed && spec.kind != EventSpec::Kind::kTracepoint;
+  attr.exclude_kernel = spec.exclude.kernel || confined;
+  attr.exclude_hv = attr.exclude_kernel;
+  attr.exclude_host = spec.exclude.host;
+  attr.exclude_guest = spec.exclude.guest;
+  attr.sample_period = 1;
+  switch (spec.kind) {
+    case EventSpec::Kind::kCycles:
+      attr.type = PERF_TYPE_HARDWARE;
+      attr.config = PERF_COUNT_HW_CPU_CYCLES;
+      break;
+    case EventSpec::Kind::kCpuClock:
+      attr.config = PERF_COUNT_SW_CPU_CLOCK;
+      attr.exclude_idle = 1;
+      break;
+    case EventSpec::Kind::kPageFaults:
+      attr.config = PERF_COUNT_SW_PAGE_FAULTS;
+      break;
+    default:
+      attr.type = PERF_TYPE_TRACEPOINT;
+      attr.config = spec.schema->id;
+  }
+  if (spec.frequency > 0) {
+    attr.freq = 1;
+    attr.sample_freq = spec.frequency;
+  }
+  return attr;
+}
+
+}  // namespace
+
+perf_event_attr quiet_attr(const AttrBasis& basis) {
+  perf_event_attr attr{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+  attr.sample_type = kBaseSampleType;
+  attr.read_format = basis.counts_lost ? PERF_FORMAT_LOST : 0;
+  attr.disabled = 1;
+  attr.exclude_kernel = 1;
+  attr.exclude_hv = 1;
+  attr.sample_id_all = 1;
+  attr.use_clockid = 1;
+  attr.clockid = basis.clock;
+  return attr;
+}
+
+perf_event_attr tasks_attr(const AttrBasis& basis, bool with_mappings, bool with_kernel_symbols) {
+  perf_event_attr attr = quiet_attr(basis);
+  attr.task = 1;
+  attr.comm = 1;
+  attr.comm_exec = 1;
+  // Not build_id: some kernels leak its flag into the records of other tracers.
+  attr.mmap = with_mappings;
+  attr.mmap2 = with_mappings;
+  attr.ksymbol = with_kernel_symbols;
+  return attr;
+}
+
+perf_event_attr event_attr(const EventSpec& spec, const AttrBasis& basis, size_t ring_size) {
+  perf_event_attr attr = bare_event_attr(spec, basis);
+  attr.write_backward = basis.overwrite;
+  attr.sample_type |= attr.type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR;
+  if (spec.stack.wanted()) {
+    attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr.exclude_callchain_kernel = !spec.stack.kernel || !basis.kernel_allowed;
+    attr.exclude_callchain_user = !spec.stack.user;
+  }
+  if (spec.stack.user) copy_user_state(attr, stack_copy_size(spec, basis, ring_size));
+  return attr;
+}
+
+std::optional<perf_event_attr> stack_copy_attr(const EventSpec& spec, const AttrBasis& basis,
+                                               size_t ring_size) {
+  if (!spec.stack.user || spec.frequency > 0 || basis.unwind != UnwindMode::kAuto ||
+      basis.overwrite) {
+    return std::nullopt;
+  }
+  perf_event_attr attr = bare_event_attr(spec, basis);
+  attr.disabled = 0;  // it follows its group's leader
+  copy_user_state(attr, long_copy_for(ring_size, 16));
+  return attr;
+}
+
+size_t largest_sample(const perf_event_attr& attr, const Schema& schema) {
+  constexpr size_t kFixedParts = 256;  // with the registers
+  constexpr size_t kLongestCallchain = size_t{136} * 8;
+  constexpr size_t kLongestRaw = 8192;
+  size_t raw = 0;
+  for (const Field& field : schema.fields) {
+    const bool varies = field.place != Field::Place::kInline || field.size == 0;
+    raw = std::max(raw, varies ? kLongestRaw : size_t{field.offset} + field.size);
+  }
+  return kFixedParts + raw + attr.sample_stack_user +
+         ((attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0 ? kLongestCallchain : 0);
+}
+
+}  // namespace ringside

@@ -1,0 +1,277 @@
+#include "kernel/perf_session.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "kernel/cpus.h"
+#include "kernel/janitor.h"
+
+namespace ringside {
+
+using Purpose = MappedRing::Purpose;
+
+PerfSession::PerfSession(const std::vector<EventSpec>& specs, const Targets& targets,
+                         const SessionOptions& options, const RunClock& clock,
+                         ChannelTable& channels, Messages& messages)
+    : specs_(specs),
+      targets_(targets),
+      channels_(channels),
+      messages_(messages),
+      basis_{.clock = clock.id(), .overwrite = options.overwrite, .unwind = options.unwind},
+      rings_(specs, options.rings, basis_, clock),
+      filter_state_(specs.size(), Filter::kUntried) {}
+
+PerfSession::~PerfSession() {
+  // Closing a tracepoint's last event waits tens of milliseconds for RCU, one at a time. With many,
+  // a janitor holds them open while we close ours, and takes that wait off the user's hands.
+  constexpr size_t kFewEvents = 3;
+  if (specs_.size() <= kFewEvents) return;
+  std::vector<int> descriptors;
+  for (const auto& ring : rings_.all()) {
+    for (const PerfEvent& writer : ring->writers()) descriptors.push_back(writer.fd());
+  }
+  disable();
+  const Result<Janitor> closer = Janitor::start(std::move(descriptors), [] {});
+  rings_.clear();
+}
+
+Result<> PerfSession::open() {
+  probe_kernel();
+  for (const EventSpec& spec : specs_) {
+    if (basis_.kernel_allowed || !spec.exclude.user) continue;
+    return explain_open_error(EACCES, "samples of the kernel", {}, {.pid = 0});
+  }
+  const IdList online = TRY(online_cpus());
+  // A thread's events survive hotplug, but cannot be added to its children later.
+  const IdList cpus = targets_.has_tasks() ? TRY(present_cpus()) : online;
+  const Reach reach = choose_reach(cpus.size());
+  TRY(rings_.map(cpus, targets_.cpus.empty() ? cpus : intersect(cpus, targets_.cpus), messages_));
+  subscribe(reach);
+  for (const int cpu : online) TRY(attach_cpu(cpu));
+  if (reach == Reach::kThreads) TRY(attach_threads(cpus));
+  const auto wants_kernel = [](const EventSpec& spec) {
+    return spec.kind != EventSpec::Kind::kTracepoint && !spec.exclude.kernel;
+  };
+  if (!basis_.kernel_allowed && std::any_of(specs_.begin(), specs_.end(), wants_kernel)) {
+    messages_.notice(
+        "only user space is sampled; for the kernel too, run as root or set sysctl "
+        "kernel.perf_event_paranoid=1");
+  }
+  return {};
+}
+
+void PerfSession::probe_kernel() {
+  const auto refusal = [](const perf_event_attr& attr) {
+    const Result<PerfEvent> event = PerfEvent::open(attr, {.pid = 0});
+    return event.ok() ? 0 : event.error().code;
+  };
+  basis_.counts_lost = refusal(quiet_attr(basis_)) != EINVAL;
+  has_kernel_symbol_records_ = refusal(tasks_attr(basis_, false, true)) != EINVAL;
+  perf_event_attr with_kernel = quiet_attr(basis_);
+  with_kernel.exclude_kernel = 0;
+  basis_.kernel_allowed = refusal(with_kernel) != EACCES;
+}
+
+PerfSession::Reach PerfSession::choose_reach(size_t cpu_count) {
+  // Binaries that are kept open for their symbols need some too.
+  constexpr uint64_t kSpareFiles = 256;
+  // Beyond this, attaching and forking cost more than watching whole CPUs.
+  constexpr uint64_t kMostFiles = 100'000;
+  uint64_t each_place = 2;
+  for (const EventSpec& spec : specs_) each_place += stack_copy_attr(spec, basis_, 0) ? 2U : 1U;
+  const size_t threads = targets_.has_tasks() ? targets_.threads().size() : 0;
+  const uint64_t places = std::max<uint64_t>({threads, targets_.cgroups.size(), 1});
+  const uint64_t needed = (places * each_place + 3) * cpu_count + kSpareFiles;
+  const uint64_t limit = std::min(raise_file_limit(std::min(needed, kMostFiles)), kMostFiles);
+
+  if (!targets_.has_tasks()) return targets_.cgroups.empty() ? Reach::kWholeCpus : Reach::kCgroups;
+  if (needed <= limit || threads == 1) return Reach::kThreads;
+  messages_.notice(
+      "{} threads would need {} open files and the limit (ulimit -Hn) is {}, so whole CPUs are "
+      "watched and other tasks left out; a count of lost events includes theirs",
+      threads, needed, limit);
+  return Reach::kWholeCpus;
+}
+
+void PerfSession::subscribe(Reach reach) {
+  const auto reach_of = [&](const EventSpec& spec) {
+    return spec.scope == EventSpec::Scope::kRunningTask ? reach : Reach::kWholeCpus;
+  };
+  // A cgroup's members arrive with names that they took outside it.
+  follows_every_task_ = reach != Reach::kThreads;
+  std::optional<Reach> mappings;
+  bool kernel_stacks = false;
+  for (const EventSpec& spec : specs_) {
+    follows_every_task_ = follows_every_task_ || reach_of(spec) == Reach::kWholeCpus;
+    if (spec.stack.user && mappings != Reach::kWholeCpus) mappings = reach_of(spec);
+    kernel_stacks = kernel_stacks || spec.stack.kernel;
+  }
+  const auto follow_tasks = [&](Reach where, bool with_symbols) {
+    add_subscription({.role = Channel::Role::kTasks, .with_mappings = mappings == where},
+                     tasks_attr(basis_, mappings == where, with_symbols), where);
+  };
+  const bool symbols = kernel_stacks && has_kernel_symbol_records_ && basis_.kernel_allowed;
+  if (follows_every_task_) follow_tasks(Reach::kWholeCpus, symbols);
+  if (reach != Reach::kWholeCpus) follow_tasks(reach, symbols && !follows_every_task_);
+
+  for (uint32_t index = 0; index < specs_.size(); ++index) {
+    const EventSpec& spec = specs_[index];
+    add_subscription({.spec = index}, event_attr(spec, basis_, rings_.size()), reach_of(spec));
+  }
+}
+
+void PerfSession::add_subscription(Channel channel, perf_event_attr attr, Reach reach) {
+  const auto finish = [&](Channel& made, perf_event_attr& its_attr) {
+    its_attr.inherit = reach == Reach::kThreads && targets_.inherit;
+    made.targets_only = reach != Reach::kWholeCpus || targets_.whole_machine();
+    made.layout = {its_attr.sample_type, its_attr.sample_regs_user};
+    return &channels_.add(made);
+  };
+  Subscription subscription{.attr = attr, .reach = reach};
+  subscription.channel = finish(channel, subscription.attr);
+  if (channel.role == Channel::Role::kEvent) {
+    subscription.attr.enable_on_exec = reach == Reach::kThreads && targets_.traces_workload;
+    if (const auto copy = stack_copy_attr(specs_[channel.spec], basis_, rings_.size())) {
+      subscription.copy_attr = *copy;
+      channel.role = Channel::Role::kStackCopy;
+      subscription.copy_channel = finish(channel, subscription.copy_attr);
+    }
+  }
+  subscriptions_.push_back(subscription);
+}
+
+Result<> PerfSession::attach_threads(const IdList& cpus) {
+  // A thread that was born to one not yet attached shows only in a later listing.
+  constexpr int kMostListings = 8;
+  IdList attached;
+  living_threads_.emplace();
+  for (int listing = 0; listing < kMostListings; ++listing) {
+    IdList fresh = targets_.threads();
+    std::erase_if(fresh, [&](int tid) { return contains(attached, tid); });
+    if (fresh.empty()) break;
+    may_cover_twice_ = listing > 0 && targets_.inherit;
+    for (const int tid : fresh) {
+      for (const Subscription& subscription : subscriptions_) {
+        if (subscription.reach != Reach::kThreads) continue;
+        for (const int cpu : cpus) TRY(attach(subscription, {.pid = tid, .cpu = cpu}));
+      }
+      attached.push_back(tid);
+    }
+    sort_unique(attached);
+  }
+  return {};
+}
+
+Result<> PerfSession::attach_cpu(int cpu) {
+  incarnations_[cpu] = cpu_incarnation(cpu);
+  for (const Subscription& subscription : subscriptions_) {
+    if (subscription.reach == Reach::kWholeCpus) TRY(attach(subscription, {.cpu = cpu}));
+    if (subscription.reach != Reach::kCgroups) continue;
+    for (const Cgroup& cgroup : targets_.cgroups) {
+      TRY(attach(subscription, {.cpu = cpu, .cgroup_fd = cgroup.directory.get()}));
+    }
+  }
+  return {};
+}
+
+Result<> PerfSession::attach(const Subscription& subscription, PerfPlace place) {
+  const Channel& channel = *subscription.channel;
+  const bool for_tasks = channel.role == Channel::Role::kTasks;
+  MappedRing* ring = rings_.find(place.cpu, for_tasks ? Purpose::kTasks : Purpose::kEvents);
+  if (ring == nullptr) return {};
+  if (!for_tasks && !specs_[channel.spec].cpus.empty() &&
+      !contains(specs_[channel.spec].cpus, place.cpu)) {
+    return {};
+  }
+  place.group_fd = TRY(open_writer(channel, subscription.attr, place, *ring));
+  if (place.group_fd < 0) return {};
+  if (for_tasks) {
+    ring->writers().back().enable();
+    if (place.pid >= 0 && ring == rings_.all().front().get()) {
+      living_threads_->push_back(place.group_fd);
+    }
+  } else if (subscription.attr.enable_on_exec == 0) {
+    awaiting_enable_.emplace_back(ring, ring->writers().size() - 1);
+  }
+  // The kernel serves a group's later members first, so the copy precedes its event.
+  if (subscription.copy_channel != nullptr) {
+    TRY(open_writer(*subscription.copy_channel, subscription.copy_attr, place,
+                    *rings_.find(place.cpu, Purpose::kStackCopies)));
+  }
+  return {};
+}
+
+// The new descriptor, or -1 if the place has gone.
+Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_attr& attr,
+                                     const PerfPlace& place, MappedRing& ring) {
+  const EventSpec* spec = channel.role == Channel::Role::kTasks ? nullptr : &specs_[channel.spec];
+  Result<PerfEvent> event = PerfEvent::open(attr, place);
+  if (!event.ok()) {
+    const int code = event.error().code;
+    if (code == ESRCH || (code == ENODEV && cpu_incarnation(place.cpu) == 0)) return -1;
+    const std::string what = spec != nullptr  ? spec->schema->full_name()
+                             : place.pid >= 0 ? fmt::format("events on thread {}", place.pid)
+                                              : "events on whole CPUs";
+    return explain_open_error(code, what, attr, place);
+  }
+  if (spec != nullptr && !spec->filter.empty() && !spec->filter_in_user_space) {
+    Filter& state = filter_state_[channel.spec];
+    const bool taken = state != Filter::kNotInKernel && event->set_filter(spec->filter);
+    if (state == Filter::kInKernel && !taken) {
+      return system_error(errno, "cannot set the filter").with_fix("free some memory");
+    }
+    state = taken ? Filter::kInKernel : Filter::kNotInKernel;
+  }
+  channels_.bind(TRY(event->id()), channel);
+  const int fd = event->fd();
+  TRY(ring.add_writer(event.take()));
+  return fd;
+}
+
+void PerfSession::enable() {
+  for (const auto& [ring, index] : awaiting_enable_) ring->writers()[index].enable();
+  awaiting_enable_ = {};
+}
+
+void PerfSession::disable() {
+  // Events first, so that the task records cover them all.
+  for (const Purpose purpose : {Purpose::kEvents, Purpose::kTasks}) {
+    for (const auto& ring : rings_.all()) {
+      if (ring->purpose() != purpose) continue;
+      for (const PerfEvent& writer : ring->writers()) writer.disable();
+    }
+  }
+}
+
+Result<IdList> PerfSession::follow_hotplug() {
+  IdList returned;
+  if (!follows_every_task_) return returned;
+  for (const int cpu : TRY(online_cpus())) {
+    const uint64_t incarnation = cpu_incarnation(cpu);
+    if (incarnation == 0 || incarnation == incarnations_[cpu]) continue;
+    TRY(rings_.add_cpu(cpu, takes_events_on(cpu)));
+    TRY(attach_cpu(cpu));
+    returned.push_back(cpu);
+  }
+  enable();
+  return returned;
+}
+
+std::optional<bool> PerfSession::threads_gone() {
+  if (!living_threads_) return std::nullopt;
+  for (; !living_threads_->empty(); living_threads_->pop_back()) {
+    pollfd thread{.fd = living_threads_->back()};
+    if (::poll(&thread, 1, 0) <= 0 || (thread.revents & POLLHUP) == 0) return false;
+  }
+  return true;
+}
+
+size_t PerfSession::descriptors() const {
+  size_t count = 0;
+  for (const auto& ring : rings_.all()) count += ring->writers().size() + 1;
+  return count;
+}
+
+}  // namespace ringside

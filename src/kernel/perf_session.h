@@ -1,0 +1,91 @@
+#pragma once
+
+#include <deque>
+
+#include "event/channel.h"
+#include "kernel/ring_set.h"
+#include "kernel/targets.h"
+
+namespace ringside {
+
+struct SessionOptions {
+  RingOptions rings;
+  UnwindMode unwind = UnwindMode::kAuto;
+  bool overwrite = false;
+};
+
+// The perf events of a run, opened on its targets and writing to one set of rings.
+class PerfSession {
+ public:
+  // All but `options` must outlive this.
+  PerfSession(const std::vector<EventSpec>& specs, const Targets& targets,
+              const SessionOptions& options, const RunClock& clock, ChannelTable& channels,
+              Messages& messages);
+  PerfSession(const PerfSession&) = delete;
+  PerfSession& operator=(const PerfSession&) = delete;
+  ~PerfSession();
+
+  // Records about tasks flow from here on; events wait for enable().
+  Result<> open();
+  void enable();
+  void disable();
+
+  // The kernel drops a CPU's events when it goes offline. This opens them again on those that have
+  // come back or are new, which may add rings, and returns those CPUs.
+  Result<IdList> follow_hotplug();
+
+  // Whether every thread that was attached has exited, and all that inherited from it. Nothing if
+  // no threads were attached.
+  std::optional<bool> threads_gone();
+
+  const RingSet& rings() const { return rings_; }
+  bool kernel_took_filter(size_t spec) const { return filter_state_[spec] == Filter::kInKernel; }
+  // Whether records come about every task, not only the targets.
+  bool follows_every_task() const { return follows_every_task_; }
+  // A thread born while its process was being attached may have inherited the events as well.
+  bool may_cover_twice() const { return may_cover_twice_; }
+  size_t descriptors() const;
+
+ private:
+  enum class Reach { kThreads, kCgroups, kWholeCpus };
+  enum class Filter { kUntried, kInKernel, kNotInKernel };
+
+  // Something to open on each place that it reaches.
+  struct Subscription {
+    const Channel* channel = nullptr;
+    perf_event_attr attr{};
+    Reach reach = Reach::kWholeCpus;
+    const Channel* copy_channel = nullptr;
+    perf_event_attr copy_attr{};
+  };
+
+  void probe_kernel();
+  Reach choose_reach(size_t cpu_count);
+  void subscribe(Reach reach);
+  void add_subscription(Channel channel, perf_event_attr attr, Reach reach);
+  Result<> attach_threads(const IdList& cpus);
+  Result<> attach_cpu(int cpu);
+  Result<> attach(const Subscription& subscription, PerfPlace place);
+  Result<int> open_writer(const Channel& channel, const perf_event_attr& attr,
+                          const PerfPlace& place, MappedRing& ring);
+  bool takes_events_on(int cpu) const {
+    return targets_.cpus.empty() || contains(targets_.cpus, cpu);
+  }
+
+  const std::vector<EventSpec>& specs_;
+  const Targets& targets_;
+  ChannelTable& channels_;
+  Messages& messages_;
+  AttrBasis basis_;
+  RingSet rings_;
+  std::vector<Subscription> subscriptions_;
+  std::vector<Filter> filter_state_;
+  std::map<int, uint64_t> incarnations_;  // of the CPUs, when their events were opened
+  std::vector<std::pair<MappedRing*, size_t>> awaiting_enable_;  // by index among its writers
+  std::optional<std::vector<int>> living_threads_;               // one descriptor of each
+  bool has_kernel_symbol_records_ = true;
+  bool follows_every_task_ = false;
+  bool may_cover_twice_ = false;
+};
+
+}  // namespace ringside

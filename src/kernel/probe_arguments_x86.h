@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+// Where a probe finds a function's arguments, in the syntax of tracefs.
+namespace ringside {
+
+using ProbeArguments = std::array<std::string_view, 6>;
+
+inline constexpr ProbeArguments kCallArguments = {"%di:x64", "%si:x64", "%dx:x64",
+                                                  "%cx:x64", "%r8:x64", "%r9:x64"};
+inline constexpr ProbeArguments kGoCallArguments = {"%ax:x64", "%bx:x64", "%cx:x64",
+                                                    "%di:x64", "%si:x64", "%r8:x64"};
+inline constexpr ProbeArguments kCallArguments32 = {"+4(%sp):x32",  "+8(%sp):x32",  "+12(%sp):x32",
+                                                    "+16(%sp):x32", "+20(%sp):x32", "+24(%sp):x32"};
+
+inline constexpr std::array<std::string_view, 6> kLibraryFolders = {
+    "/usr/local/lib", "/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64",
+    "/usr/lib"};
+
+}  // namespace ringside

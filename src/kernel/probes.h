@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "event/selector.h"
+#include "kernel/janitor.h"
+#include "kernel/targets.h"
+
+namespace ringside {
+
+// Temporary kprobes and uprobes, defined through tracefs. The probe PMUs would clean up by
+// themselves, but they fetch no arguments, make one probe for each descriptor, and cannot be
+// inherited: the kernel would read the probe's path from the forking target's memory. So a janitor
+// removes these, and each run sweeps up after any whose janitor was killed too.
+class Probes {
+ public:
+  explicit Probes(int tracefs) : tracefs_(tracefs) {}
+
+  // The new event's description, with `function` as its name and a print format of our own.
+  Result<std::string> create(const ProbeName& name, const Targets& targets, Messages& messages);
+
+ private:
+  Result<> define_uprobe(const ProbeName& name, const Targets& targets, const std::string& head,
+                         Messages& messages);
+  Result<> define(const ProbeName& name, const std::string& definition) const;
+
+  int tracefs_;
+  int created_ = 0;
+  std::optional<Janitor> janitor_;
+};
+
+}  // namespace ringside

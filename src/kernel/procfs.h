@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/id_list.h"
+#include "event/mapping.h"
+#include "event/record.h"
+
+// Tasks as /proc shows them. A task may end at any moment, so absence is never an error.
+namespace ringside {
+
+struct ThreadStatus {
+  int pid = 0;
+  int tid = 0;
+  int parent_pid = 0;
+  uint32_t uid = kUnknownUid;
+  bool exited = false;  // a zombie
+  std::string name;
+};
+
+IdList list_processes();
+IdList list_threads(int pid);
+std::optional<ThreadStatus> read_thread(int tid);
+bool is_running(int tid);
+
+void for_each_executable_mapping(int pid, const std::function<void(const Mapping&)>& visit);
+// One line of a maps file; nothing unless it is well-formed and executable.
+std::optional<Mapping> parse_executable_mapping(std::string_view line);
+
+// Outside the first pid namespace, the pid fields of tracepoints are not our pids.
+bool in_nested_pid_namespace();
+// False if /proc is missing, or numbers its tasks for another pid namespace.
+bool procfs_matches_our_pids();
+
+std::optional<int64_t> read_sysctl(std::string_view path_under_proc_sys);
+
+}  // namespace ringside
