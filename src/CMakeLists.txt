@@ -34,3 +34,8 @@ ringside_layer(analyzers ringside_analysis)
 ringside_layer(run ringside_analysis ringside_render ringside_merge)
 
 ringside_layer(cli ringside_run ringside_analyzers)
+
+add_executable(ringside cli/main.cc)
+target_compile_definitions(ringside PRIVATE RINGSIDE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ringside PRIVATE ringside_cli)
+set_target_properties(ringside PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

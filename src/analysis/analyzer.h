@@ -1,0 +1,87 @@
+#pragma once
+
+#include <memory>
+
+#include "analysis/options.h"
+#include "event/catalog.h"
+#include "event/event.h"
+#include "event/plan.h"
+#include "expr/expression.h"
+#include "report/accounts.h"
+#include "report/report.h"
+#include "system/system.h"
+
+namespace ringside {
+
+class Analyzer;
+
+// A command that analyses events. cli/commands.cc lists them.
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view usage;       // after "ringside NAME "
+  std::string_view about;       // for --help
+  std::string_view examples;    // lines of "# what" and "ringside ..."
+  std::string_view attributes;  // those it takes besides stack, max-stack, alias and cpus
+  std::unique_ptr<Analyzer> (*make)() = nullptr;
+  bool takes_arguments = false;  // else the first word that is no option starts the workload
+};
+
+template <typename T>
+std::unique_ptr<Analyzer> make_analyzer() {
+  return std::make_unique<T>();
+}
+
+enum class TargetKind { kWholeMachine, kTasks, kWorkload, kCgroups };
+
+// What an analyzer works with. All of it outlives the analyzer's last call.
+struct Context {
+  const Command& command;
+  Catalog& catalog;
+  System& system;
+  Report& report;
+  ExpressionHost& expressions;
+  std::span<const Command* const> commands;  // that a selector may nest
+  std::vector<std::string> arguments;
+  TargetKind targets = TargetKind::kWholeMachine;
+  std::optional<Nanos> interval;  // -i
+  int verbosity = 0;
+  bool exporting = false;
+  bool nested = false;  // its event rows join another command's stream
+
+  // The event's line, with its stack if it has one. That lasts until the next stack is named.
+  EventRow row(const Event& event, bool with_stack = true) const {
+    EventRow made{.event = event, .comm = system.comm(event)};
+    if (with_stack && event.stack != StackId::kNone) made.stack = system.stacks.peek(event.stack);
+    return made;
+  }
+};
+
+// The time that a report covers. The last one ends with the run.
+struct Interval {
+  Nanos start = 0;
+  Nanos end = 0;
+  bool last = false;
+};
+
+// Calls come in this order: declare(), plan(), then the rest in the order of event time.
+class Analyzer {
+ public:
+  virtual ~Analyzer() = default;
+
+  virtual void declare(OptionSet& options) = 0;
+  virtual Result<Plan> plan(const Context& context) = 0;
+
+  virtual void on_event(const Event& event) = 0;
+  virtual void on_gap(const Gap& /*gap*/) {}
+  // At each interval, when the user forces a report, and always once at the end.
+  virtual void on_interval(const Interval& /*interval*/) {}
+  // A few times a second, between events.
+  virtual void on_tick(const Interval& /*run_so_far*/) {}
+
+  virtual void add_accounts(Accounts& /*accounts*/) const {}
+  // Bookkeeping counters, for SIGUSR1 and SIGUSR2.
+  virtual std::string status() const { return {}; }
+};
+
+}  // namespace ringside

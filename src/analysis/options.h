@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/duration.h"
+#include "base/id_list.h"
+
+namespace ringside {
+
+struct Option {
+  enum class Value { kNone, kRequired, kOptional };
+  using Apply = std::function<Result<>(std::string_view value)>;
+
+  std::string synopsis;  // "-e, --event SELECTOR" or "--detail[=LIST]"; the next three come from it
+  std::string name;
+  char letter = 0;
+  Value value = Value::kNone;
+  std::string help;
+  std::string group;
+  Apply apply;
+
+  bool needs_stacks = false;       // refused if no event has them
+  bool selects_events = false;     // the word `help` describes what it names
+  std::vector<std::string> given;  // one value for each use
+};
+
+// The options of one command. Each writes into a variable that must outlive the parsing.
+class OptionSet {
+ public:
+  // The heading of those that follow, in --help.
+  void group(std::string title) { group_ = std::move(title); }
+
+  Option& custom(std::string_view synopsis, std::string_view help, Option::Apply apply);
+  Option& action(std::string_view synopsis, std::string_view help, std::function<void()> act);
+  Option& flag(std::string_view synopsis, std::string_view help, bool& target);
+  // "--name" and "--no-name".
+  void toggle(std::string_view name, std::string_view help, std::optional<bool>& target,
+              bool needs_stacks);
+  Option& text(std::string_view synopsis, std::string_view help,
+               std::optional<std::string>& target);
+  // Repeatable, with commas between items.
+  Option& list(std::string_view synopsis, std::string_view help, std::vector<std::string>& target);
+  Option& ids(std::string_view synopsis, std::string_view help, IdList& target);
+  // Repeatable; each use is kept whole.
+  Option& selectors(std::string_view synopsis, std::string_view help,
+                    std::vector<std::string>& target);
+  Option& number(std::string_view synopsis, std::string_view help, uint64_t least, uint64_t most,
+                 std::optional<uint64_t>& target);
+  Option& duration(std::string_view synopsis, std::string_view help, Nanos bare_unit, Nanos least,
+                   std::optional<Nanos>& target);
+
+  std::deque<Option>& all() { return options_; }
+  const std::deque<Option>& all() const { return options_; }
+
+ private:
+  std::deque<Option> options_;
+  std::string group_ = "Options";
+};
+
+Result<uint64_t> parse_number(std::string_view text, uint64_t least, uint64_t most);
+
+}  // namespace ringside

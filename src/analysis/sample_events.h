@@ -1,0 +1,18 @@
+#pragma once
+
+#include "analysis/options.h"
+#include "event/catalog.h"
+#include "event/plan.h"
+
+// Events that come from a counter and not from a tracepoint.
+namespace ringside {
+
+// "profile", with the fields `period` and `ip`.
+Result<const Schema*> define_cpu_sample(Catalog& catalog, bool counts_cycles);
+
+// --exclude-user and --exclude-kernel.
+void declare_mode_exclusions(OptionSet& options, Exclusions& exclude);
+// Refuses what would leave nothing, or what a software event would ignore.
+Result<> check_exclusions(const Exclusions& exclude, bool hardware);
+
+}  // namespace ringside

@@ -1,0 +1,141 @@
+#include "analysis/selection.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace ringside {
+namespace {
+
+bool command_takes(const Command& command, std::string_view attribute) {
+  for (const std::string_view list :
+       {std::string_view("stack max-stack alias cpus"), command.attributes}) {
+    for (const std::string_view word : split_words(list)) {
+      if (word.substr(0, word.find('=')) == attribute) return true;
+    }
+  }
+  return false;
+}
+
+Result<> check_attributes(const Selector& selector, std::string_view text, const Context& context) {
+  for (const Selector::Attribute& attribute : selector.attributes) {
+    if (command_takes(context.command, attribute.name)) continue;
+    std::vector<std::string> takers;
+    for (const Command* command : context.commands) {
+      if (command_takes(*command, attribute.name)) takers.emplace_back(command->name);
+    }
+    return usage_error("{} does not use the attribute '{}'", context.command.name, attribute.name)
+        .pointing_at(text, attribute.position)
+        .with_fix(takers.empty() ? "remove it; no command in this release takes it"
+                                 : "remove it, or use " + join(takers, ", "));
+  }
+  return {};
+}
+
+Result<EventSpec> nested_command_spec(const Selector& selector) {
+  for (const char* attribute : {"stack", "max-stack", "cpus"}) {
+    if (!selector.has(attribute)) continue;
+    return usage_error("the nested command '{}' cannot take '{}'", selector.source, attribute)
+        .with_fix(fmt::format("give it options of its own, as in {}/-g/", selector.source));
+  }
+  EventSpec spec{.kind = EventSpec::Kind::kCommand, .command_line = {selector.source}};
+  for (const std::string_view word : split_words(selector.filter)) {
+    spec.command_line.emplace_back(word);
+  }
+  return spec;
+}
+
+Result<EventSpec> common_spec(const Selector& selector, const StackSwitches& stacks) {
+  EventSpec spec{.filter = selector.filter};
+  spec.stack = TRY(stacks.request(selector.has("stack") || selector.has("max-stack")));
+  if (const auto* depth = selector.find("max-stack")) {
+    Result<uint64_t> frames = parse_number(depth->value, 1, UINT16_MAX);
+    if (!frames.ok()) return frames.take_error().within("max-stack");
+    spec.stack.max_depth = static_cast<uint32_t>(*frames);
+  }
+  if (const auto* cpus = selector.find("cpus")) {
+    Result<IdList> list = parse_id_list(cpus->value);
+    if (!list.ok()) return list.take_error().within("cpus");
+    spec.cpus = list.take();
+  }
+  return spec;
+}
+
+}  // namespace
+
+void StackSwitches::declare(OptionSet& options) {
+  options.flag("-g, --call-graph", "Take a stack with each event", everywhere);
+  options.toggle("user-callchain", "Include user frames", user, true);
+  options.toggle("kernel-callchain", "Include kernel frames", kernel, true);
+}
+
+Result<StackRequest> StackSwitches::request(bool asked_by_selector) const {
+  if (!everywhere && !asked_by_selector) return StackRequest{};
+  const bool with_kernel = kernel.value_or(true);
+  const StackRequest made{with_kernel, user.value_or(user_by_default || !with_kernel)};
+  if (made.wanted()) return made;
+  return usage_error("a stack with neither user nor kernel frames is empty")
+      .with_fix("drop --no-user-callchain or --no-kernel-callchain");
+}
+
+const std::string& Selected::label() const {
+  if (!alias.empty()) return alias;
+  return is_command() ? selector.source : spec.schema->name;
+}
+
+Result<std::optional<Expression>> Selected::compile(std::string_view attribute,
+                                                    const Context& context) const {
+  const Selector::Attribute* found = selector.find(attribute);
+  if (found == nullptr) return std::nullopt;
+  if (is_command()) {
+    return usage_error("the nested command '{}' cannot take '{}='", selector.source, attribute)
+        .with_fix("put the attribute on one of its own events");
+  }
+  return TRY(compile_for(*spec.schema, found->value, context));
+}
+
+Result<Expression> compile_for(const Schema& schema, std::string_view text, const System& system,
+                               ExpressionHost& host) {
+  Result<Expression> compiled = Expression::compile(text, schema, host);
+  if (!compiled.ok()) return compiled.take_error().within(schema.full_name());
+  if (system.in_nested_pid_namespace && compiled->calls("comm_get")) {
+    return failure("comm_get() cannot work in a pid namespace: events carry the host's pids")
+        .with_fix("run Ringside in the host's pid namespace (docker run --pid=host)");
+  }
+  return compiled;
+}
+
+Result<std::vector<Selected>> select_events(std::string_view text, const StackSwitches& stacks,
+                                            const Context& context) {
+  std::vector<Selected> all;
+  for (const Selector& selector : TRY(parse_selectors(text))) {
+    TRY(check_attributes(selector, text, context));
+    const std::string alias = selector.has("alias") ? selector.find("alias")->value : "";
+    const auto is_named = [&](const Command* command) { return command->name == selector.source; };
+    if (std::any_of(context.commands.begin(), context.commands.end(), is_named)) {
+      all.push_back({TRY(nested_command_spec(selector)), selector, alias});
+      continue;
+    }
+    EventSpec spec = TRY(common_spec(selector, stacks));
+    for (const Schema* schema : TRY(context.catalog.resolve(selector.source))) {
+      spec.schema = schema;
+      all.push_back({spec, selector, alias});
+    }
+  }
+  return all;
+}
+
+Result<std::vector<Selected>> select_events(const std::vector<std::string>& texts,
+                                            const StackSwitches& stacks, const Context& context) {
+  if (texts.empty()) {
+    return usage_error("{} needs an event", context.command.name)
+        .with_fix("add -e SYSTEM:NAME; `ringside list` shows the events");
+  }
+  std::vector<Selected> all;
+  for (const std::string& text : texts) {
+    for (Selected& each : TRY(select_events(text, stacks, context))) all.push_back(std::move(each));
+  }
+  return all;
+}
+
+}  // namespace ringside

@@ -1,0 +1,57 @@
+#include "analysis/stack_collector.h"
+
+namespace ringside {
+
+void StackCollector::declare(OptionSet& options) {
+  options
+      .text("--flame-graph NAME",
+            "Write the stacks to NAME.folded ('' for stdout), a batch each -i", flame_graph_)
+      .needs_stacks = true;
+}
+
+Result<> StackCollector::start(const Context& context, StackProfile::Unit unit, Nanos period,
+                               bool always) {
+  context_ = &context;
+  if (flame_graph_) TRY(context.report.open_flame_graph(*flame_graph_));
+  if (!always && !flame_graph_ && !context.exporting) return {};
+  const auto make = [&] { return Collection{{std::string(context.command.name), unit, period}}; };
+  batch_ = make();
+  if (!context.exporting) return {};
+  if (context.interval) whole_run_ = make();
+  context.report.export_profile(whole_run_ ? whole_run_->profile : batch_->profile);
+  return {};
+}
+
+void StackCollector::add_to_profiles(const Event& event, std::string_view comm, uint64_t weight) {
+  System& system = context_->system;
+  const std::string_view process = event.tid == event.pid ? comm : system.tasks.name(event.pid);
+  for (std::optional<Collection>* collection : {&batch_, &whole_run_}) {
+    if (!*collection) continue;
+    auto& [profile, ids] = **collection;
+    const auto [known, is_new] = ids.try_emplace(event.stack);
+    if (is_new || Stacks::is_transient(event.stack)) {
+      known->second = profile.intern_stack(system.stacks.peek(event.stack));
+    }
+    profile.add(known->second, event.pid, event.tid, process == Tasks::kUnknownName ? "" : process,
+                comm, event.time, weight);
+  }
+}
+
+void StackCollector::on_interval(const Interval& interval) {
+  // Without -i there is one batch, however many reports the user forces.
+  if (!batch_ || (!context_->interval && !interval.last)) return;
+  if (flame_graph_) {
+    const bool stamped = context_->interval && !writes_to_stdout();
+    context_->report.flame_graph(*flame_graph_, batch_->profile,
+                                 stamped ? std::optional(interval.start) : std::nullopt);
+  }
+  if (!interval.last) batch_->profile.clear_weights();
+}
+
+void StackCollector::add_accounts(Accounts& accounts) const {
+  if (!batch_) return;
+  const StackProfile& profile = whole_run_ ? whole_run_->profile : batch_->profile;
+  accounts.add("stacks_merged", "stacks merged at the profile's limit", profile.overflowed());
+}
+
+}  // namespace ringside

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "analysis/analyzer.h"
+#include "report/stack_profile.h"
+
+namespace ringside {
+
+// Weight by stack, for --flame-graph and --export, and for a command that shows it itself.
+class StackCollector {
+ public:
+  void declare(OptionSet& options);
+  // `always`: collect even if no file is asked for.
+  Result<> start(const Context& context, StackProfile::Unit unit, Nanos period = 0,
+                 bool always = false);
+
+  // With --flame-graph, stacks go to the file in place of the event lines.
+  bool replaces_printing() const { return flame_graph_.has_value(); }
+  bool writes_to_stdout() const { return flame_graph_ == ""; }
+
+  void add(const Event& event, uint64_t weight = 1) {
+    if (batch_ && event.stack != StackId::kNone)
+      add_to_profiles(event, context_->system.comm(event), weight);
+  }
+  // For an event of the past, whose task had this name.
+  void add(const Event& event, std::string_view comm, uint64_t weight) {
+    if (batch_ && event.stack != StackId::kNone) add_to_profiles(event, comm, weight);
+  }
+  // What came since the last interval. Only if something is being collected.
+  const StackProfile& batch() const { return batch_->profile; }
+  // Writes the batch out and starts the next.
+  void on_interval(const Interval& interval);
+  void add_accounts(Accounts& accounts) const;
+
+ private:
+  struct Collection {
+    StackProfile profile;
+    absl::flat_hash_map<StackId, uint32_t> ids;
+  };
+
+  void add_to_profiles(const Event& event, std::string_view comm, uint64_t weight);
+
+  const Context* context_ = nullptr;
+  std::optional<std::string> flame_graph_;
+  std::optional<Collection> batch_;
+  std::optional<Collection> whole_run_;  // for exports, once batches are cleared
+};
+
+}  // namespace ringside

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/analyzer.h"
+
+// Each is defined in the file of its name.
+namespace ringside {
+
+extern const Command kTraceCommand;
+extern const Command kSignalCommand;
+extern const Command kExprCommand;
+extern const Command kProfileCommand;
+
+}  // namespace ringside

@@ -1,0 +1,76 @@
+#include "analysis/selection.h"
+#include "analysis/stack_collector.h"
+#include "analyzers/analyzers.h"
+
+namespace ringside {
+namespace {
+
+class Trace final : public Analyzer {
+ public:
+  void declare(OptionSet& options) override {
+    options.selectors("-e, --event SELECTOR", "Events to print; repeatable", selectors_);
+    stacks_.declare(options);
+    collector_.declare(options);
+    options.flag("--overwrite", "Keep only the newest events, and print them at -i and at the end",
+                 overwrite_);
+  }
+
+  Result<Plan> plan(const Context& context) override {
+    context_ = &context;
+    Plan plan{.overwrite = overwrite_, .prints_every_event = true};
+    for (Selected& selected : TRY(select_events(selectors_, stacks_, context))) {
+      slots_.push_back({selected.alias, TRY(selected.compile("exec", context))});
+      plan.has_profile = plan.has_profile || selected.spec.stack.wanted() || selected.is_command();
+      plan.events.push_back(std::move(selected.spec));
+    }
+    TRY(collector_.start(context, StackProfile::Unit::kEvents));
+    return plan;
+  }
+
+  void on_event(const Event& event) override {
+    Slot& slot = slots_[event.slot];
+    EventRow row = context_->row(event, !collector_.replaces_printing());
+    row.alias = slot.alias;
+    context_->report.event(row);
+    collector_.add(event);
+    if (slot.action) slot.action->evaluate(event);
+  }
+
+  void on_interval(const Interval& interval) override { collector_.on_interval(interval); }
+  void add_accounts(Accounts& accounts) const override { collector_.add_accounts(accounts); }
+
+ private:
+  struct Slot {
+    std::string alias;
+    std::optional<Expression> action;
+  };
+
+  std::vector<std::string> selectors_;
+  StackSwitches stacks_;
+  StackCollector collector_;
+  bool overwrite_ = false;
+  const Context* context_ = nullptr;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace
+
+const Command kTraceCommand = {
+    .name = "trace",
+    .summary = "Print events in time order",
+    .usage = "-e SELECTOR [options] [-- workload]",
+    .about =
+        "Prints each selected event on one line: time, task, thread, flags, CPU, timestamp, name\n"
+        "and fields. The attribute exec=EXPR is evaluated after its event's line.",
+    .examples = R"(# The files that a command and its children open
+ringside trace -e syscalls:sys_enter_openat -- make
+# Scheduling on CPU 0 for two seconds
+ringside trace -e 'sched:sched_switch,sched:sched_wak*' -C 0 --duration 2s
+# Who allocates a megabyte or more at once, with stacks
+ringside trace -e 'uprobe:malloc@libc/arg1>=1048576/stack/' -p redis-server
+# Name each failed system call
+ringside trace -e 'raw_syscalls:sys_exit/ret<0/exec=printf("%s\n",syscall_name(id))/' -- ls /none)",
+    .attributes = "exec=EXPR",
+    .make = make_analyzer<Trace>};
+
+}  // namespace ringside

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/options.h"
+
+namespace ringside {
+
+// The words of a command line that are not options.
+struct Arguments {
+  std::vector<std::string> loose;         // before any "--"
+  std::vector<std::string> after_dashes;  // taken as they are
+};
+
+// Applies each option. Unique prefixes of long options work, and options may follow loose words.
+Result<Arguments> parse_arguments(std::string_view command, std::span<const std::string> words,
+                                  OptionSet& options);
+
+// The words as a shell would need them.
+std::string quote_words(std::span<const std::string> words);
+
+}  // namespace ringside

@@ -1,0 +1,99 @@
+#include <algorithm>
+#include <cstdio>
+#include <tuple>
+
+#include "base/file.h"
+#include "cli/arguments.h"
+#include "cli/help.h"
+#include "cli/run_options.h"
+#include "run/live_run.h"
+
+namespace ringside {
+namespace {
+
+Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text, "standard output"); }
+
+Result<> run_utility(const Utility& utility, std::span<const std::string> words) {
+  const std::unique_ptr<UtilityProgram> program = utility.make();
+  OptionSet options;
+  bool wants_help = false;
+  program->declare(options);
+  options.flag("-h, --help", "Show this", wants_help);
+  auto [arguments, more] = TRY(parse_arguments(utility.description.name, words, options));
+  const bool help_among_arguments =
+      std::erase(arguments, "--help") + std::erase(arguments, "-h") > 0;
+  if (wants_help || help_among_arguments) return print(command_help(utility.description, options));
+  arguments.insert(arguments.end(), more.begin(), more.end());
+  TextBuffer out;
+  Result<> result = program->run(arguments, out);
+  TRY(print(out.view()));
+  return result;
+}
+
+Result<int> run_analysis(const Command& command, std::span<const std::string> words) {
+  const std::unique_ptr<Invocation> invocation = TRY(parse_invocation(command, words));
+  TextBuffer out;
+  if (invocation->wants_help) {
+    out.append(command_help(command, invocation->options));
+  } else if (invocation->wants_event_help) {
+    TRY(describe_selected_events(command, invocation->options, invocation->run.targets,
+                                 invocation->run.json, out));
+  } else {
+    return run_live(*invocation, command_set());
+  }
+  TRY(print(out.view()));
+  return 0;
+}
+
+// A command line that starts with an option.
+Result<> run_without_command(std::span<const std::string> words) {
+  if (words.back() == "help") return run_utility(kHelpUtility, words.first(words.size() - 1));
+  OptionSet options;
+  bool wants_help = false;
+  bool wants_version = false;
+  options.flag("-h, --help", "", wants_help);
+  options.flag("-V, --version", "", wants_version);
+  Result<Arguments> rest = parse_arguments("ringside", words, options);
+  if (!rest.ok() && !rest.error().fix.starts_with("see ")) return rest.take_error();
+  if (!rest.ok() || !rest->loose.empty() || !rest->after_dashes.empty()) {
+    return usage_error("the command must come before '{}'", words[0])
+        .with_fix("write ringside COMMAND [options]; `ringside --help` lists the commands");
+  }
+  return print(wants_version && !wants_help ? "ringside " RINGSIDE_VERSION "\n" : general_help());
+}
+
+Result<int> dispatch(std::span<const std::string> words) {
+  if (words.empty()) {
+    std::ignore = write_all(STDERR_FILENO, general_help(), "standard error");
+    return static_cast<int>(ErrorKind::kUsage);
+  }
+  if (const Command* command = find_analysis(words[0]))
+    return run_analysis(*command, words.subspan(1));
+  if (const Utility* utility = find_utility(words[0])) {
+    TRY(run_utility(*utility, words.subspan(1)));
+  } else if (words[0].starts_with('-')) {
+    TRY(run_without_command(words));
+  } else {
+    return no_such_command(words[0]);
+  }
+  return 0;
+}
+
+// A closed standard descriptor would be taken by the first file that we open.
+void fill_standard_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+  }
+}
+
+}  // namespace
+}  // namespace ringside
+
+int main(int argc, char** argv) {
+  ringside::fill_standard_descriptors();
+  const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  const ringside::Result<int> status = ringside::dispatch(words);
+  if (status.ok()) return *status;
+  std::fputs(status.error().message().c_str(), stderr);
+  return static_cast<int>(status.error().kind);
+}

@@ -1,0 +1,143 @@
+#include "cli/run_options.h"
+
+#include "cli/arguments.h"
+#include "cli/commands.h"
+
+namespace ringside {
+namespace {
+
+void declare_target_options(OptionSet& options, TargetOptions& targets) {
+  options.group("Targets (default: the workload, or else every task)");
+  options.ids("-C, --cpus LIST", "Only these CPUs, such as 0-3,7", targets.cpus);
+  options.list("-p, --pids LIST", "Processes, by pid or name", targets.processes);
+  options.ids("-t, --tids LIST", "Threads", targets.threads);
+  options.list("--cgroups LIST", "Cgroups, by path or regular expression", targets.cgroups);
+  options.ids("--cgroup-of PID", "The cgroup, and so the container, of PID", targets.cgroups_of);
+  options.action("--no-inherit", "Leave out threads and children born later",
+                 [&] { targets.inherit = false; });
+  options.action("--inherit", "Cover them (the default)", [&] { targets.inherit = true; });
+  options.action("--ptrace", "The same as --inherit", [&] { targets.inherit = true; });
+}
+
+// Those that a nested command has too.
+void declare_pace_options(OptionSet& options, RunOptions& run) {
+  constexpr uint64_t kMostPages = uint64_t{1} << 18;
+  options.duration("-i, --interval MS", "Report and reset this often", kMillisecond, kMillisecond,
+                   run.interval);
+  options.number("-m, --mmap-pages N", "Pages in each CPU's ring (default: enough to lose nothing)",
+                 1, kMostPages, run.ring_pages);
+  options.number("--watermark PERCENT", "Wake when a ring is this full (default 25; 0: at once)", 0,
+                 100, run.wake_percent);
+  options.action("--order", "Merge events in time order (the default)",
+                 [&] { run.ordered = true; });
+}
+
+void declare_run_options(OptionSet& options, RunOptions& run) {
+  options.group("The run");
+  options.duration("--duration D", "Stop after D, such as 10s or 1.5m", kSecond, 1, run.duration);
+  options.number("-N, --exit-N COUNT", "Stop after this many events", 1, UINT64_MAX,
+                 run.event_limit);
+  declare_pace_options(options, run);
+  options.action("--no-order", "Do not wait to put events in order", [&] { run.ordered = false; });
+  options.flag("--monotonic", "Stamp with CLOCK_MONOTONIC, not CLOCK_MONOTONIC_RAW", run.monotonic);
+  options
+      .custom(
+          "--unwind auto|fp|dwarf", "How user stacks are walked (default auto)",
+          [&](std::string_view mode) -> Result<> {
+            if (mode != "auto" && mode != "fp" && mode != "dwarf") {
+              return usage_error("there is no mode '{}'", mode).with_fix("use auto, fp or dwarf");
+            }
+            run.unwind = mode == "auto" ? UnwindMode::kAuto
+                         : mode == "fp" ? UnwindMode::kFramePointers
+                                        : UnwindMode::kDwarf;
+            return {};
+          })
+      .needs_stacks = true;
+  options.flag("--lines", "Add files, lines and inlined frames to stacks", run.lines).needs_stacks =
+      true;
+}
+
+void declare_output_options(OptionSet& options, RunOptions& run) {
+  options.group("Output");
+  options.flag("--json", "Write JSON Lines", run.json);
+  options.flag("--hist", "Draw the histogram behind each row of percentiles", run.histograms);
+  options.text("-o, --output FILE", "Append the output to FILE; SIGUSR1 reopens it", run.output);
+  options.custom("--export FILE", "Write .html, .svg, .folded or .pb.gz at the end; repeatable",
+                 [&](std::string_view path) {
+                   run.exports.emplace_back(path);
+                   return Result<>();
+                 });
+  options.action("-v, --verbose", "More notices; twice: every event; thrice: every record",
+                 [&] { ++run.verbosity; });
+  options.flag("-q, --quiet", "No notices, and no accounts unless events were lost", run.quiet);
+
+  options.group("Ringside's own cost");
+  options.duration("--usage-self MS", "Print its CPU and memory use this often", kMillisecond,
+                   kMillisecond, run.usage_period);
+  options.ids("--perfeval-cpus LIST", "Print the rate of events on these CPUs, each -i or second",
+              run.watched_cpus);
+  options.ids("--perfeval-pids LIST", "Likewise for these processes' threads", run.watched_pids);
+  options.number("--sampling-limit RATE",
+                 "Stop if those, or the CPUs, average more events a second", 1, UINT64_MAX,
+                 run.sampling_limit);
+}
+
+std::unique_ptr<Invocation> new_invocation(const Command& command) {
+  auto invocation = std::make_unique<Invocation>();
+  invocation->command = &command;
+  invocation->analyzer = command.make();
+  invocation->analyzer->declare(invocation->options);
+  return invocation;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Invocation>> parse_invocation(const Command& command,
+                                                     std::span<const std::string> words) {
+  std::unique_ptr<Invocation> invocation = new_invocation(command);
+  OptionSet& options = invocation->options;
+  RunOptions& run = invocation->run;
+  options.flag("-h, --help", "Show this", invocation->wants_help);
+  declare_target_options(options, run.targets);
+  declare_run_options(options, run);
+  declare_output_options(options, run);
+  invocation->command_line = fmt::format("ringside {} {}", command.name, quote_words(words));
+
+  auto [loose, after_dashes] = TRY(parse_arguments(command.name, words, options));
+  if (!loose.empty() && loose[0] == "help") {
+    invocation->wants_event_help = true;
+    return invocation;
+  }
+  if (!command.takes_arguments) {
+    // In `ringside trace -e X grep -- -v` the dashes are the workload's.
+    if (!loose.empty() && !after_dashes.empty()) loose.emplace_back("--");
+    after_dashes.insert(after_dashes.begin(), loose.begin(), loose.end());
+  } else if (loose.empty()) {
+    invocation->arguments = std::exchange(after_dashes, {});
+  } else {
+    invocation->arguments = loose;
+  }
+  run.targets.workload = after_dashes;
+  return invocation;
+}
+
+Result<std::unique_ptr<Invocation>> parse_nested_invocation(const std::vector<std::string>& words) {
+  const Command& command = *find_analysis(words[0]);
+  std::unique_ptr<Invocation> invocation = new_invocation(command);
+  declare_pace_options(invocation->options, invocation->run);
+  Result<Arguments> arguments =
+      parse_arguments(command.name, std::span(words).subspan(1), invocation->options);
+  if (!arguments.ok()) {
+    Error error = arguments.take_error();
+    if (error.fix.starts_with("see ")) error.fix = "targets and output belong to the outer command";
+    return error;
+  }
+  invocation->arguments = arguments->loose;
+  if (arguments->after_dashes.empty() && (arguments->loose.empty() || command.takes_arguments)) {
+    return invocation;
+  }
+  return usage_error("a nested command runs no workload")
+      .with_fix("put the workload after the outer command's options");
+}
+
+}  // namespace ringside

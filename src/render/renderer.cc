@@ -1,0 +1,15 @@
+#include "render/renderer.h"
+
+#include "base/escape.h"
+
+namespace ringside {
+
+void write_message(Sink& out, Sink& err, std::string_view text) {
+  out.flush();
+  err.buffer().append("ringside: ");
+  append_printable(err.buffer(), text);
+  err.buffer().append('\n');
+  err.flush();
+}
+
+}  // namespace ringside

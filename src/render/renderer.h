@@ -1,0 +1,54 @@
+#pragma once
+
+#include "base/sink.h"
+#include "event/kernel_names.h"
+#include "report/accounts.h"
+#include "report/report.h"
+
+namespace ringside {
+
+struct RenderOptions {
+  std::string command;
+  bool histograms = false;
+  bool every_loss = false;
+  Nanos loss_period = kSecond;  // else at most one line this often
+};
+
+// Turns a run's stream into text or JSON Lines. Results go to `out` and the rest to `err`, which
+// may be the same.
+class Renderer {
+ public:
+  // All zero if `out` is not a terminal.
+  struct Terminal {
+    int columns = 0;
+    int rows = 0;
+    bool colour = false;
+  };
+
+  virtual ~Renderer() = default;
+
+  virtual void event(const EventRow& row) = 0;
+  virtual void table(const Table& table) = 0;
+  virtual void profile(const StackProfile& profile, Nanos time) = 0;
+  virtual void text(std::string_view text) = 0;
+  virtual void message(Messages::Level level, std::string_view text) = 0;
+  // Something about the run itself: `line` after the time in text, `notes` in JSON.
+  virtual void status(std::string_view type, Nanos time, std::string_view line,
+                      std::span<const Note> notes) = 0;
+  virtual void gap(const Gap& gap, uint64_t total_lost) = 0;
+  virtual void summary(const Accounts& accounts, bool quiet) = 0;
+
+  void set_wall_offset(int64_t wall_minus_run_clock) { wall_offset_ = wall_minus_run_clock; }
+  Nanos wall_time(Nanos time) const { return time + static_cast<Nanos>(wall_offset_); }
+  void set_terminal(const Terminal& terminal) { terminal_ = terminal; }
+  const Terminal& terminal() const { return terminal_; }
+
+ private:
+  int64_t wall_offset_ = 0;
+  Terminal terminal_;
+};
+
+// "ringside: text", after what is waiting in `out`, so that the two stay in order on a terminal.
+void write_message(Sink& out, Sink& err, std::string_view text);
+
+}  // namespace ringside

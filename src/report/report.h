@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+
+#include "base/messages.h"
+#include "base/sink.h"
+#include "event/event.h"
+#include "report/frame.h"
+
+namespace ringside {
+
+class HeatMap;
+class StackProfile;
+struct Table;
+
+struct TaskLabel {
+  int pid = 0;
+  std::string_view name;
+};
+
+// A further key of a JSON line. With no value it is null.
+struct Note {
+  std::string_view key;
+  std::variant<std::monostate, int64_t, double, std::string_view, std::span<const TaskLabel>> value;
+};
+
+// One streamed event, with what its command has to add.
+struct EventRow {
+  const Event& event;
+  std::string_view comm;
+  std::string_view alias;          // shown in place of the event's name
+  std::optional<StackView> stack;  // to print below it
+  std::span<const Note> notes;
+
+  // These shape text alone.
+  std::string_view lead;    // in place of the wall time
+  std::string_view remark;  // ends the line
+  std::string_view footer;  // a line of its own, after the stack
+  bool with_marker = true;  // the column that marks an event from another machine
+};
+
+// Where an analyzer's results go. Nothing is kept by reference, unless said.
+class Report : public Messages {
+ public:
+  virtual void event(const EventRow& row) = 0;
+  // Also goes to exports.
+  virtual void table(const Table& table) = 0;
+  // The hottest functions and paths.
+  virtual void profile(const StackProfile& profile, Nanos time) = 0;
+  // Text as it is, from printf() or a listing. The caller has made users' bytes printable.
+  virtual void text(std::string_view text) = 0;
+  // A line that replaces the last one, on a terminal only.
+  virtual void progress(std::string_view line) = 0;
+
+  // For --export, at the end: these must last until then.
+  virtual void export_profile(const StackProfile& profile) = 0;
+  virtual void export_heat_map(const HeatMap& heat_map) = 0;
+  // A file for lines of raw data, such as --heatmap writes. It lasts until the run ends.
+  virtual Result<Sink*> open_data_file(const std::string& path) = 0;
+  // For --flame-graph NAME. Opening it first lets a bad path fail before the run.
+  virtual Result<> open_flame_graph(const std::string& name) = 0;
+  // Adds a batch, stamped with `batch_start` if there is one.
+  virtual void flame_graph(const std::string& name, const StackProfile& profile,
+                           std::optional<Nanos> batch_start) = 0;
+};
+
+}  // namespace ringside

@@ -1,0 +1,37 @@
+#include "run/data_file.h"
+
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <tuple>
+
+#include "base/file.h"
+
+namespace ringside {
+
+void keep_as_old(const std::string& path) {
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+    std::rename(path.c_str(), (path + ".old").c_str());
+  }
+}
+
+void DataFile::flush() {
+  if (!failure_) {
+    if (Result<> written = write_buffer(); !written.ok()) failure_ = written.take_error();
+  }
+  buffer().clear();
+}
+
+Result<> DataFile::write_buffer() {
+  if (!fd_.valid()) {
+    keep_as_old(path_);
+    fd_ = TRY(open_file(path_, O_WRONLY | O_CREAT | O_TRUNC));
+  }
+  const off_t whole = ::lseek(fd_.get(), 0, SEEK_CUR);
+  Result<> written = write_all(fd_.get(), buffer().view(), path_);
+  if (!written.ok() && whole >= 0) std::ignore = ::ftruncate(fd_.get(), whole);
+  return written;
+}
+
+}  // namespace ringside

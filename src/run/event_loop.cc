@@ -1,0 +1,261 @@
+#include "run/event_loop.h"
+
+#include <algorithm>
+
+namespace ringside {
+namespace {
+
+// Rings wake us when they fill. This brings out a rare event, well within 100 ms.
+constexpr Nanos kTick = 40 * kMillisecond;
+constexpr Nanos kChorePeriod = 200 * kMillisecond;
+
+// The places in the poll list. Rings follow.
+enum Watched : size_t { kSignals, kWorkloadExit, kInput, kOutput, kFirstRing };
+
+}  // namespace
+
+EventLoop::EventLoop(const Parts& parts)
+    : parts_(parts),
+      pipeline_(parts.pipeline),
+      report_(parts.pipeline.report()),
+      lines_(parts.workload == nullptr),  // a workload keeps its own input
+      usage_(parts.clock.now()),
+      watched_(kFirstRing) {}
+
+Result<int> EventLoop::run(Nanos before_records) {
+  TRY(start(before_records));
+  Result<> health;
+  for (Nanos last_wait = 0; !stopping_ && health.ok();) {
+    const Nanos now = parts_.clock.now();
+    if (now - last_chores_ >= kChorePeriod) health = do_chores(now);
+    const bool more = step(now);
+    if (!more) {
+      report_.flush();
+      // What woke us is still too young to be in order, so give it that long.
+      const Nanos slack = parts_.session.rings().slack();
+      const bool settle = std::exchange(ring_woke_, false);
+      wait(std::min(settle ? slack : kTick, time_to_next_duty(parts_.clock.now())), !settle);
+    } else if (now - last_wait > kMillisecond) {
+      wait(0, false);
+      last_wait = now;
+    }
+    attend(parts_.clock.now());
+  }
+  drain();
+  TRY(std::move(health));
+  if (report_.failure()) return *report_.failure();
+  return workload_status_.value_or(0);
+}
+
+Result<> EventLoop::start(Nanos before_records) {
+  Stages& stages = pipeline_.stages();
+  if (stages.any(&Plan::wants_uids)) {
+    Result<UidWatch> watch =
+        in_nested_pid_namespace() ? failure("this is a pid namespace") : UidWatch::open();
+    if (watch.ok()) uids_ = watch.take();
+    if (!uids_) report_.warn("uids are unknown: {}", watch.error().cause);
+  }
+  const bool user_stacks = std::any_of(stages.specs().begin(), stages.specs().end(),
+                                       [](const EventSpec& spec) { return spec.stack.user; });
+  scanner_.emplace(
+      parts_.targets, pipeline_.system().tasks, queue_,
+      TaskScanner::Setup{parts_.session.follows_every_task(), uids_.has_value(), user_stacks});
+  push_clock(before_records);
+  scanner_->scan_at_start(before_records);
+  report_.renderer().set_terminal(parts_.out.terminal());
+  pipeline_.add_source(queue_);
+  add_new_rings();
+  // Binaries are opened now, before events start to fill the rings.
+  for (const auto& ring : parts_.session.rings().all()) ring->allow_until(before_records);
+  while (pipeline_.step(before_records)) continue;
+
+  last_chores_ = start_ = parts_.clock.now();
+  const RunOptions& options = parts_.options;
+  if (options.duration) deadline_ = start_ + *options.duration;
+  if (options.usage_period) next_usage_ = start_ + *options.usage_period;
+  pipeline_.begin(start_);
+  parts_.session.enable();
+  report_.detail("tracing {}, with rings of {} KiB", parts_.targets.describe(),
+                 parts_.session.rings().size() / 1024);
+  report_.flush();
+  if (parts_.workload != nullptr) TRY(parts_.workload->release());
+  return {};
+}
+
+void EventLoop::add_new_rings() {
+  const auto& rings = parts_.session.rings().all();
+  for (; rings_added_ < rings.size(); ++rings_added_) {
+    pipeline_.add_source(rings[rings_added_]->source());
+    watched_.push_back({rings[rings_added_]->fd(), POLLIN});
+  }
+}
+
+bool EventLoop::step(Nanos now) {
+  const Nanos horizon = now - parts_.session.rings().slack();
+  if (uids_ && !uids_->collect(parts_.clock, queue_)) {
+    report_.warn("some changes of uid were lost, so uids may be stale");
+    wants_rescan_ = true;
+  }
+  if (pipeline_.stages().outer_plan().overwrite) read_flight_recorder(horizon);
+  return pipeline_.step(horizon);
+}
+
+void EventLoop::read_flight_recorder(Nanos horizon) {
+  const auto& rings = parts_.session.rings().all();
+  const bool due = std::min(snapshot_due_, pipeline_.stages().next_boundary()) <= horizon;
+  if (due) snapshot_due_ = kNever;
+  // Task records wait for the events around them, but not until they are lost.
+  const bool crowded =
+      std::any_of(rings.begin(), rings.end(), [](const auto& ring) { return ring->half_full(); });
+  for (const auto& ring : rings) {
+    if (due) ring->snapshot();
+    if (due || crowded) ring->allow_until(horizon);
+  }
+}
+
+Nanos EventLoop::time_to_next_duty(Nanos now) const {
+  const Nanos slack = parts_.session.rings().slack();
+  const Nanos report_due =
+      std::min({pipeline_.stages().next_boundary(), snapshot_due_, now + kTick});
+  const Nanos duty = std::min({report_due + slack, deadline_, next_usage_});
+  // A boundary can be overdue while a full ring holds the merge back.
+  return std::max(duty - std::min(duty, now), 20 * kMicrosecond);
+}
+
+void EventLoop::wait(Nanos timeout, bool for_rings) {
+  watched_[kSignals] = {parts_.signals.fd(), POLLIN};
+  watched_[kWorkloadExit] = {parts_.workload != nullptr ? parts_.workload->exit_fd() : -1, POLLIN};
+  watched_[kInput] = {lines_.fd(), POLLIN};
+  watched_[kOutput] = {parts_.out.fd(), 0};
+  const size_t count = for_rings ? watched_.size() : kFirstRing;
+  const timespec time{0, static_cast<long>(timeout)};
+  if (::ppoll(watched_.data(), count, &time, nullptr) <= 0) return;
+
+  if (watched_[kSignals].revents != 0) parts_.signals.collect();
+  // Ctrl-C reaches the workload too, and is not its failure.
+  if (watched_[kWorkloadExit].revents != 0 && !parts_.signals.stop_requested()) {
+    workload_status_ = parts_.workload->read_status();
+  }
+  if (watched_[kInput].revents != 0) {
+    snapshot_due_ = parts_.clock.now();
+    for (const std::string& line : lines_.read()) {
+      queue_.push(make_record(kMarkRecord, EmptyBody{}, {.time = snapshot_due_}, line));
+    }
+    if (!pipeline_.stages().outer_plan().overwrite || lines_.fd() < 0) snapshot_due_ = kNever;
+  }
+  if ((watched_[kOutput].revents & POLLERR) != 0) parts_.out.note_reader_gone();
+  for (size_t i = kFirstRing; i < count; ++i) ring_woke_ = ring_woke_ || watched_[i].revents != 0;
+}
+
+void EventLoop::attend(Nanos now) {
+  attend_to_signals(now);
+  if (now >= next_usage_) {
+    usage_.print(now, report_.renderer());
+    next_usage_ = now + *parts_.options.usage_period;
+  }
+  stopping_ = stopping_ || now >= deadline_ || pipeline_.done() || workload_status_ ||
+              parts_.signals.stop_requested() || parts_.out.broken() || report_.failure();
+}
+
+void EventLoop::attend_to_signals(Nanos now) {
+  if (parts_.signals.take(SIGUSR1)) {
+    if (parts_.options.output) {
+      const Result<> reopened = parts_.out.open(*parts_.options.output);
+      if (!reopened.ok()) report_.warn("{}; going on with the old file", reopened.error().cause);
+    }
+    print_bookkeeping(now, pipeline_);
+  }
+  if (parts_.signals.take(SIGUSR2)) {
+    usage_.print(now, report_.renderer());
+    print_sources(now, parts_.targets, parts_.session, pipeline_);
+    print_bookkeeping(now, pipeline_);
+  }
+  if (parts_.signals.take(SIGWINCH)) report_.renderer().set_terminal(parts_.out.terminal());
+}
+
+Result<> EventLoop::do_chores(Nanos now) {
+  const Nanos since = std::exchange(last_chores_, now);
+  push_clock(now);
+  if (pipeline_.take_rescan_request() || std::exchange(wants_rescan_, false)) scanner_->rescan(now);
+  const std::vector<EventSpec>& specs = pipeline_.stages().specs();
+  const auto judged_here = [](const EventSpec& s) {
+    return s.scope != EventSpec::Scope::kRunningTask;
+  };
+  if (!parts_.targets.cgroups.empty() && std::any_of(specs.begin(), specs.end(), judged_here)) {
+    scanner_->follow_cgroup_moves(now);
+  }
+  for (const int cpu : TRY(parts_.session.follow_hotplug())) {
+    const Nanos resumed = parts_.clock.now();
+    report_.warn("CPU {} came online; up to {} of its events went untraced", cpu,
+                 format_duration(resumed - since));
+    const Nanos from = std::max(since, pipeline_.merger().watermark());
+    queue_.push(make_record(kGapRecord, GapBody{0, resumed}, {.time = from, .cpu = cpu}));
+    wants_rescan_ = true;
+  }
+  add_new_rings();
+  pipeline_.stages().for_each([&](Analyzer& analyzer) { analyzer.on_tick({start_, now}); });
+  if (targets_gone()) {
+    report_.detail("the targets are gone");
+    stopping_ = true;
+  }
+  return {};
+}
+
+void EventLoop::push_clock(Nanos now) {
+  // Following every small drift would let printed times step backward.
+  const int64_t offset = parts_.clock.wall_offset();
+  if (std::abs(offset - wall_offset_) < static_cast<int64_t>(kMillisecond)) return;
+  wall_offset_ = offset;
+  queue_.push(make_record(kClockRecord, ClockBody{offset}, {.time = now}));
+}
+
+bool EventLoop::targets_gone() {
+  const Targets& targets = parts_.targets;
+  if (targets.whole_machine() || targets.traces_workload) return false;
+  if (!targets.cgroups.empty()) {
+    return std::none_of(targets.cgroups.begin(), targets.cgroups.end(),
+                        [](const Cgroup& cgroup) { return cgroup.exists(); });
+  }
+  if (const std::optional<bool> gone = parts_.session.threads_gone()) return *gone;
+  // The record of a last child's birth may still be on its way, so look twice.
+  checks_without_targets_ = scanner_->any_target_running() ? 0 : checks_without_targets_ + 1;
+  return checks_without_targets_ > 1;
+}
+
+void EventLoop::drain() {
+  parts_.session.disable();
+  const Nanos end = std::min(parts_.clock.now(), deadline_);
+  if (parts_.workload != nullptr) parts_.workload->terminate();
+  if (uids_) uids_->collect(parts_.clock, queue_);
+  uint64_t overwritten = 0;
+  for (const auto& ring : parts_.session.rings().all()) {
+    ring->snapshot();
+    overwritten += ring->overwritten();
+  }
+
+  pipeline_.close_at(end);
+  while (!pipeline_.drained()) {
+    if (parts_.out.broken() || parts_.signals.out_of_patience()) pipeline_.give_up();
+    pipeline_.step(kNever);
+  }
+  Accounts& accounts = pipeline_.accounts();
+  if (pipeline_.stages().outer_plan().overwrite) {
+    const std::vector<EventSpec>& specs = pipeline_.stages().specs();
+    // The kernel's count of these is in nanoseconds, not in hits.
+    const auto weighted = [](const EventSpec& spec) {
+      return spec.frequency > 0 || spec.schema->name.starts_with("sched_stat_");
+    };
+    if (std::any_of(specs.begin(), specs.end(), weighted)) {
+      report_.notice("the kernel does not count how many of these events were overwritten");
+    } else {
+      accounts.add("overwritten", "overwritten", overwritten);
+    }
+  }
+  if (parts_.out.reader_gone()) report_.mute();
+  if (accounts.events + accounts.lost == 0) {
+    report_.notice("{}", explain_silence(parts_.targets, pipeline_.stages().specs()));
+  }
+  pipeline_.finish(end);
+}
+
+}  // namespace ringside

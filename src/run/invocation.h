@@ -1,0 +1,55 @@
+#pragma once
+
+#include "analysis/analyzer.h"
+#include "kernel/perf_attr.h"
+#include "kernel/targets.h"
+
+namespace ringside {
+
+// The options that every command has.
+struct RunOptions {
+  TargetOptions targets;
+  std::optional<Nanos> interval;
+  std::optional<Nanos> duration;
+  std::optional<uint64_t> event_limit;
+
+  std::optional<std::string> output;
+  std::vector<std::string> exports;
+  bool json = false;
+  bool histograms = false;
+  bool quiet = false;
+  int verbosity = 0;
+
+  UnwindMode unwind = UnwindMode::kAuto;
+  bool lines = false;
+
+  std::optional<uint64_t> ring_pages;
+  std::optional<uint64_t> wake_percent;
+  bool ordered = true;
+  bool monotonic = false;
+
+  std::optional<Nanos> usage_period;
+  std::optional<uint64_t> sampling_limit;
+  IdList watched_cpus;
+  IdList watched_pids;
+};
+
+// A command with its options read. `options` points into the rest, so this never moves.
+struct Invocation {
+  const Command* command = nullptr;
+  std::unique_ptr<Analyzer> analyzer;
+  OptionSet options;
+  RunOptions run;
+  std::vector<std::string> arguments;
+  std::string command_line;
+  bool wants_help = false;        // --help
+  bool wants_event_help = false;  // the word `help`
+};
+
+// What a run needs from the command line's layer to nest commands.
+struct CommandSet {
+  std::span<const Command* const> commands;
+  Result<std::unique_ptr<Invocation>> (*parse_nested)(const std::vector<std::string>& words);
+};
+
+}  // namespace ringside

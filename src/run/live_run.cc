@@ -1,0 +1,126 @@
+#include "run/live_run.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "kernel/kernel_catalog.h"
+#include "run/event_loop.h"
+#include "run/shell.h"
+#include "run/target_fit.h"
+
+namespace ringside {
+namespace {
+
+TargetKind kind_of(const Targets& targets) {
+  if (targets.traces_workload) return TargetKind::kWorkload;
+  if (targets.has_tasks()) return TargetKind::kTasks;
+  return targets.cgroups.empty() ? TargetKind::kWholeMachine : TargetKind::kCgroups;
+}
+
+// Owns a run's parts. They end in reverse: perf events close before their probes are removed.
+class LiveRun final : public Machine {
+ public:
+  LiveRun(Invocation& invocation, Signals& signals, Output& out, Output& err)
+      : invocation_(invocation),
+        signals_(signals),
+        out_(out),
+        err_(err),
+        clock_(invocation.run.monotonic),
+        pipeline_(invocation, *this, out, err),
+        catalog_(targets_, pipeline_.report()) {}
+
+  Result<int> run(const CommandSet& commands) {
+    const RunOptions& options = invocation_.run;
+    RunReport& report = pipeline_.report();
+    report.show_progress(err_.is_terminal() && !options.json && !options.quiet);
+    targets_ = TRY(Targets::resolve(options.targets, report));
+    TRY(check_cpus_exist(options.watched_cpus, "--perfeval-cpus"));
+    for (const int pid : options.watched_pids) TRY(check_process_exists(pid));
+    pipeline_.system().in_nested_pid_namespace = in_nested_pid_namespace();
+    TRY(pipeline_.plan(catalog_, commands, kind_of(targets_)));
+    TRY(fit_to_targets(pipeline_.stages().specs(), targets_, report));
+
+    // Forked before any limit is raised, so that it starts with the user's.
+    if (!targets_.program.empty()) {
+      workload_ = TRY(Workload::fork(targets_.program, options.targets.workload, signals_));
+      targets_.workload_pid = workload_->pid();
+    }
+    const Nanos before_records = clock_.now();
+    TRY(open_events());
+    EventLoop loop({options, targets_, clock_, *session_, pipeline_, signals_, out_,
+                    workload_ ? &*workload_ : nullptr});
+    return loop.run(before_records);
+  }
+
+ private:
+  Result<> open_events() {
+    const RunOptions& options = invocation_.run;
+    const std::vector<EventSpec>& specs = pipeline_.stages().specs();
+    const SessionOptions setup{.rings = {options.ring_pages.value_or(0), options.wake_percent},
+                               .unwind = options.unwind,
+                               .overwrite = pipeline_.stages().outer_plan().overwrite};
+    session_.emplace(specs, targets_, setup, clock_, pipeline_.channels(), pipeline_.report());
+    TRY(session_->open());
+    if (session_->may_cover_twice()) pipeline_.expect_repeats();
+    for (size_t index = 0; index < specs.size(); ++index) {
+      const EventSpec& spec = specs[index];
+      if (spec.filter.empty() || session_->kernel_took_filter(index)) continue;
+      TRY(pipeline_.filter_in_user_space(index));
+      if (spec.filter_in_user_space) continue;
+      pipeline_.report().notice("{} filters '{}' in userspace", spec.schema->full_name(),
+                                spec.filter);
+    }
+    return {};
+  }
+
+  std::string printk_formats() override { return catalog_.printk_formats(); }
+  KernelSymbols::Source kernel_code() const override { return {}; }
+  std::vector<RecordBytes> read_mappings(int pid) override {
+    return mapping_records(pid, clock_.now());
+  }
+  std::optional<int> run_shell(const std::string& script, const std::vector<std::string>& arguments,
+                               std::string* captured) override {
+    return run_in_shell(script, arguments, out_.fd(), err_.fd(), captured, signals_);
+  }
+
+  Invocation& invocation_;
+  Signals& signals_;
+  Output& out_;
+  Output& err_;
+  RunClock clock_;
+  Targets targets_;
+  Pipeline pipeline_;
+  KernelCatalog catalog_;
+  std::optional<Workload> workload_;
+  std::optional<PerfSession> session_;
+};
+
+Result<int> run_with_outputs(Invocation& invocation, const CommandSet& commands, Signals& signals,
+                             Output& err) {
+  Output out(STDOUT_FILENO, "standard output", signals);
+  const std::optional<std::string>& path = invocation.run.output;
+  if (path) TRY(out.open(*path));
+  Result<int> status = LiveRun(invocation, signals, out, path ? out : err).run(commands);
+  if (!status.ok()) return status;
+  out.flush();
+  if (out.failure()) return *out.failure();
+  return status;
+}
+
+}  // namespace
+
+int run_live(Invocation& invocation, const CommandSet& commands) {
+  Result<Signals> signals = Signals::block();
+  if (!signals.ok()) {
+    std::ignore = write_all(STDERR_FILENO, signals.error().message(), "standard error");
+    return static_cast<int>(signals.error().kind);
+  }
+  Output err(STDERR_FILENO, "standard error", *signals);
+  const Result<int> status = run_with_outputs(invocation, commands, *signals, err);
+  if (status.ok()) return *status;
+  err.buffer().append(status.error().message());
+  err.flush();
+  return static_cast<int>(status.error().kind);
+}
+
+}  // namespace ringside

@@ -1,0 +1,213 @@
+#include "run/pipeline.h"
+
+#include <algorithm>
+
+#include "analysis/selection.h"
+
+namespace ringside {
+
+Pipeline::Pipeline(Invocation& invocation, Machine& machine, Sink& out, Sink& err)
+    : invocation_(invocation),
+      report_(invocation, out, err),
+      system_(
+          {.lines = invocation.run.lines,
+           .frame_pointers_only = invocation.run.unwind == UnwindMode::kFramePointers},
+          [&machine] { return machine.printk_formats(); }, machine.kernel_code(), report_),
+      expressions_(system_, report_, machine, invocation.run.json),
+      stack_capture_(system_, machine),
+      merger_(invocation.run.ordered) {
+  report_.start(system_.kernel_symbols);
+  if (RateGuard::wanted(invocation.run)) rate_guard_.emplace(invocation.run, report_);
+}
+
+Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind targets) {
+  const RunOptions& run = invocation_.run;
+  system_.tasks.set_rules({.everyone_is_target = targets == TargetKind::kWholeMachine,
+                           .children_inherit = run.targets.inherit});
+  TRY(stages_.plan(invocation_,
+                   {.command = *invocation_.command,
+                    .catalog = catalog,
+                    .system = system_,
+                    .report = report_,
+                    .expressions = expressions_,
+                    .commands = commands.commands,
+                    .arguments = invocation_.arguments,
+                    .targets = targets,
+                    .interval = run.interval,
+                    .verbosity = run.verbosity,
+                    .exporting = !run.exports.empty()},
+                   commands));
+  for (size_t index = 0; index < stages_.specs().size(); ++index) {
+    const EventSpec& spec = stages_.specs()[index];
+    bindings_.push_back({&spec, stages_.routes()[index], spec.schema->find("common_pid")});
+  }
+  const uint64_t limit = run.event_limit.value_or(stages_.outer_plan().default_limit);
+  if (limit > 0) event_limit_ = limit;
+  if (run.histograms && !stages_.any(&Plan::has_histograms)) {
+    return usage_error("--hist: this run has no percentiles to draw")
+        .with_fix("drop it, or use a command that measures, such as syscalls or num-dist");
+  }
+  return report_.check_exports(stages_.any(&Plan::has_profile), stages_.any(&Plan::has_tables));
+}
+
+Result<> Pipeline::filter_in_user_space(size_t spec) {
+  Binding& binding = bindings_[spec];
+  const Schema& schema = *binding.spec->schema;
+  binding.filter = TRY(compile_for(schema, binding.spec->filter, system_, expressions_));
+  return {};
+}
+
+void Pipeline::begin(Nanos start) {
+  start_ = start;
+  stages_.begin(start);
+  if (rate_guard_) rate_guard_->begin(start);
+  advance(0);
+}
+
+bool Pipeline::step(Nanos horizon) {
+  if (done_) return false;
+  const bool more = merger_.step(horizon, [this](Record record, Merger::Standing standing) {
+    if (record.is_sample()) [[likely]] {
+      on_sample(record, standing);
+    } else {
+      on_other(record);
+    }
+    return !done_;
+  });
+  if (!done_) advance(merger_.watermark());
+  return more;
+}
+
+void Pipeline::advance(Nanos time) {
+  time = std::min(time, end_ - 1);
+  stages_.advance(time);
+  next_boundary_ = stages_.next_boundary();
+  if (!rate_guard_) return;
+  done_ = done_ || !rate_guard_->advance(time);
+  next_boundary_ = std::min(next_boundary_, rate_guard_->next_boundary());
+}
+
+inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
+  const auto id = load<uint64_t>(record.bytes().data() + offsetof(SampleHead, id));
+  const Channel* channel = channels_.find(id);
+  Event event;
+  RawStack stack;
+  if (channel == nullptr || !decode_sample(record, channel->layout, event, stack)) [[unlikely]] {
+    accounts_.add("damaged", "damaged records", 1);
+    return;
+  }
+  if (channel->role == Channel::Role::kStackCopy) {
+    stack_capture_.keep_copy(event, channel->spec, stack);
+    return;
+  }
+  if (event.time >= next_boundary_) [[unlikely]] {
+    advance(event.time);
+    if (done_) return;
+  }
+
+  Binding& binding = bindings_[channel->spec];
+  event.schema = binding.spec->schema;
+  event.slot = binding.route.slot;
+  event.in_gap = standing.in_gap || standing.late;
+  if (event.tid < 0) [[unlikely]] {
+    identify_released_task(event, binding);
+  }
+  if (!admits(event, *channel, id, binding)) return;
+  if (giving_up_) [[unlikely]] {
+    ++accounts_.lost;
+    return;
+  }
+
+  if (binding.spec->stack.wanted()) {
+    event.stack = stack_capture_.capture(event, channel->spec, binding.spec->stack, stack);
+  }
+  accounts_.late += standing.late ? 1 : 0;
+  done_ = ++accounts_.events >= event_limit_;
+  if (rate_guard_) rate_guard_->count(event);
+  if (invocation_.run.verbosity > 1 && !binding.route.prints_every_event) [[unlikely]] {
+    report_.event({.event = event, .comm = system_.comm(event)});
+  }
+  binding.route.analyzer->on_event(event);
+}
+
+// A task that its parent has reaped has no pid, yet runs on until its last switch.
+void Pipeline::identify_released_task(Event& event, const Binding& binding) const {
+  if (binding.common_pid == nullptr || system_.in_nested_pid_namespace) return;
+  event.tid = static_cast<int>(binding.common_pid->integer(event.payload));
+  const Task* task = system_.tasks.find(event.tid);
+  event.pid = task != nullptr ? task->pid : event.tid;
+}
+
+inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_t id,
+                             Binding& binding) {
+  if (!channel.targets_only) {
+    if (!concerns_target(event, *binding.spec, system_.tasks)) return false;
+  } else if (repeats_ && repeats_->is_repeat(event, channel.spec, id, system_.tasks)) {
+    return false;
+  }
+  if (!binding.filter) return true;
+  // After a fault the event cannot be said to pass; the fault is in the accounts.
+  const int64_t verdict = binding.filter->evaluate(event).value_or(0);
+  return verdict > 0 || (verdict < 0 && binding.filter->is_unsigned());
+}
+
+void Pipeline::on_other(Record record) {
+  const RecordTail tail = record.tail();
+  if (tail.time >= next_boundary_) advance(tail.time);
+  if (invocation_.run.verbosity > 2) {
+    report_.detail("record of type {} and {} bytes at {} on CPU {}", record.type(),
+                   record.bytes().size(), tail.time, tail.cpu);
+  }
+  if (record.type() == kGapRecord) {
+    on_gap(record);
+  } else if (record.type() == PERF_RECORD_THROTTLE) {
+    ++accounts_.throttled;
+  } else if (record.type() == kClockRecord) {
+    report_.renderer().set_wall_offset(
+        record.body<ClockBody>().value_or(ClockBody{}).wall_minus_run_clock);
+  } else if (record.type() == kMarkRecord && record.body<EmptyBody>()) {
+    const std::string_view line = record.text_after<EmptyBody>();
+    stages_.report(tail.time, false);
+    report_.renderer().status("mark", tail.time, line, std::array{Note{"text", line}});
+  } else {
+    system_.apply(record, channels_.find(tail.id));
+  }
+}
+
+void Pipeline::on_gap(Record record) {
+  const GapBody body = record.body<GapBody>().value_or(GapBody{});
+  if (body.kind == GapBody::kTaskRecords) {
+    accounts_.add("task_records_lost", "task records lost", body.count);
+    if (!std::exchange(warned_of_task_loss_, true)) {
+      report_.warn("records about tasks were lost, so some names and stacks may be stale");
+    }
+    system_.distrust_mappings();
+    wants_rescan_ = true;
+    return;
+  }
+  const Gap gap{record.tail().cpu, record.time(), body.to, body.count};
+  accounts_.lost += gap.count;
+  if (gap.count == 0) accounts_.add("gaps_uncounted", "gaps of unknown size", 1);
+  if (!giving_up_) report_.renderer().gap(gap, accounts_.lost);
+  if (rate_guard_) rate_guard_->count(gap);
+  stages_.for_each([&](Analyzer& analyzer) { analyzer.on_gap(gap); });
+}
+
+void Pipeline::finish(Nanos end) {
+  stages_.report(end, true);
+  stages_.for_each([&](Analyzer& analyzer) { analyzer.add_accounts(accounts_); });
+  expressions_.add_accounts(accounts_);
+  const auto has_stack = [](const Binding& binding) { return binding.spec->stack.wanted(); };
+  if (std::any_of(bindings_.begin(), bindings_.end(), has_stack)) {
+    system_.stacks.add_accounts(accounts_);
+  }
+  if (accounts_.lost > 0 && repeats_ && repeats_->any_repeat()) {
+    report_.warn("threads born while attaching were covered twice, so their losses count twice");
+  }
+  if (accounts_.throttled > 0) {
+    report_.warn("the kernel throttled sampling, so some is missing; lower the frequency");
+  }
+  report_.finish({start_, end, true}, accounts_);
+}
+
+}  // namespace ringside

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "merge/merger.h"
+#include "run/expression_runtime.h"
+#include "run/rate_guard.h"
+#include "run/sample_gate.h"
+#include "run/stack_capture.h"
+#include "run/stages.h"
+
+namespace ringside {
+
+// From sources to reports: merge, system, filters, analyzers, accounts. It reads no clock and no
+// ring of its own, so a test's records take the same path as the kernel's.
+class Pipeline {
+ public:
+  Pipeline(Invocation& invocation, Machine& machine, Sink& out, Sink& err);
+
+  // Set-up, in this order. Between these, the caller opens the events of specs().
+  Result<> plan(Catalog& catalog, const CommandSet& commands, TargetKind targets);
+  Result<> filter_in_user_space(size_t spec);
+  void expect_repeats() { repeats_.emplace(); }
+  void add_source(Source& source) { merger_.add(source); }
+  void begin(Nanos start);
+
+  // Analyses what is safe to, given `horizon`. True if there is more to do right now.
+  bool step(Nanos horizon);
+  // No interval ends after this; later events belong to the last one.
+  void close_at(Nanos end) { end_ = end; }
+  // From now on events are counted as lost, to end quickly.
+  void give_up() { giving_up_ = true; }
+  void finish(Nanos end);
+
+  // -N or --sampling-limit has ended the run.
+  bool done() const { return done_; }
+  bool drained() const { return done_ || merger_.watermark() == kNever; }
+  // Once for each loss of task records.
+  bool take_rescan_request() { return std::exchange(wants_rescan_, false); }
+
+  RunReport& report() { return report_; }
+  System& system() { return system_; }
+  Stages& stages() { return stages_; }
+  ChannelTable& channels() { return channels_; }
+  const Merger& merger() const { return merger_; }
+  Accounts& accounts() { return accounts_; }
+
+ private:
+  struct Binding {
+    const EventSpec* spec = nullptr;
+    Stages::Route route;
+    const Field* common_pid = nullptr;
+    std::optional<Expression> filter;
+  };
+
+  void on_sample(Record record, Merger::Standing standing);
+  bool admits(const Event& event, const Channel& channel, uint64_t id, Binding& binding);
+  void identify_released_task(Event& event, const Binding& binding) const;
+  void on_other(Record record);
+  void on_gap(Record record);
+  void advance(Nanos time);
+
+  Invocation& invocation_;
+  RunReport report_;
+  System system_;
+  ExpressionRuntime expressions_;
+  StackCapture stack_capture_;
+  Stages stages_;
+  ChannelTable channels_;
+  Merger merger_;
+  std::vector<Binding> bindings_;
+  std::optional<RepeatFilter> repeats_;
+  std::optional<RateGuard> rate_guard_;
+
+  Accounts accounts_;
+  uint64_t event_limit_ = UINT64_MAX;
+  Nanos start_ = 0;
+  Nanos end_ = kNever;
+  Nanos next_boundary_ = kNever;
+  bool done_ = false;
+  bool giving_up_ = false;
+  bool wants_rescan_ = false;
+  bool warned_of_task_loss_ = false;
+};
+
+}  // namespace ringside

@@ -1,0 +1,170 @@
+#include "run/run_report.h"
+
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/escape.h"
+#include "render/export.h"
+#include "render/folded.h"
+#include "render/json_renderer.h"
+#include "render/text_renderer.h"
+#include "render/wall_clock.h"
+
+namespace ringside {
+namespace {
+
+// NAME.folded, or NAME itself if that is a FIFO or a device.
+std::string flame_graph_path(const std::string& name) {
+  struct stat status {};
+  const bool as_named =
+      ::stat(name.c_str(), &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+  return as_named ? name : name + ".folded";
+}
+
+Result<> write_whole_flame_graph(const std::string& path, const StackProfile& profile) {
+  WholeFile file = TRY(WholeFile::create(path));
+  TRY(write_folded(file, profile));
+  keep_as_old(path);
+  return file.commit();
+}
+
+}  // namespace
+
+void RunReport::start(KernelNames& names) {
+  const RunOptions& run = invocation_.run;
+  const RenderOptions options{.command = std::string(invocation_.command->name),
+                              .histograms = run.histograms,
+                              .every_loss = run.verbosity > 0,
+                              .loss_period = run.interval.value_or(kSecond)};
+  renderer_ = run.json ? make_json_renderer(out_, err_, options)
+                       : make_text_renderer(out_, err_, options, names);
+}
+
+Result<> RunReport::check_exports(bool has_profile, bool has_tables) const {
+  for (const std::string& path : invocation_.run.exports) {
+    const bool stacks_only = needs_profile(TRY(export_format_of(path)));
+    if (!has_profile && (stacks_only || !has_tables)) {
+      return usage_error("--export {}: this run has no stacks to put in it", path)
+          .with_fix(has_tables ? "export .html, or add -g if the command has it"
+                               : "add -g, or keep the events with --json");
+    }
+    TRY(check_writable(path));
+  }
+  return {};
+}
+
+void RunReport::say(Level level, std::string_view text) {
+  const RunOptions& run = invocation_.run;
+  if (level == Level::kDetail ? run.verbosity == 0 : level == Level::kNotice && run.quiet) return;
+  if (!muted_) renderer().message(level, text);
+}
+
+void RunReport::table(const Table& table) {
+  renderer().table(table);
+  if (!invocation_.run.exports.empty()) document_.add(table);
+}
+
+void RunReport::profile(const StackProfile& profile, Nanos time) {
+  renderer().profile(profile, time);
+}
+
+void RunReport::progress(std::string_view line) {
+  if (!progress_shown_) return;
+  out_.flush();
+  // The cursor stays at the left, so that a workload's output overwrites the line.
+  err_.buffer().append(printable(line) + "\033[K\r");
+  err_.flush();
+  progress_pending_ = true;
+}
+
+void RunReport::erase_progress() {
+  err_.buffer().append("\033[K");
+  err_.flush();
+  progress_pending_ = false;
+}
+
+void RunReport::export_profile(const StackProfile& profile) {
+  document_.profiles.push_back(&profile);
+}
+
+void RunReport::export_heat_map(const HeatMap& heat_map) {
+  document_.heat_maps.push_back(&heat_map);
+}
+
+Result<> RunReport::open_flame_graph(const std::string& name) {
+  if (name.empty() && invocation_.run.json) {
+    return usage_error("--flame-graph '' and --json both want stdout")
+        .with_fix("give --flame-graph a name");
+  }
+  if (!name.empty()) TRY(open_data_file(flame_graph_path(name)));
+  return {};
+}
+
+Result<Sink*> RunReport::open_data_file(const std::string& path) {
+  TRY(check_writable(path));
+  const auto [file, is_new] = files_.try_emplace(path, path);
+  if (is_new) return &file->second;
+  return usage_error("two outputs would go to '{}'", path).with_fix("rename one, or give an alias");
+}
+
+void RunReport::flame_graph(const std::string& name, const StackProfile& profile,
+                            std::optional<Nanos> batch_start) {
+  if (name.empty()) {
+    TextBuffer lines;
+    append_folded(lines, profile, "");
+    text(lines.view());
+    return;
+  }
+  const std::string path = flame_graph_path(name);
+  if (!batch_start) {
+    files_.erase(path);
+    note_written(path, write_whole_flame_graph(path, profile));
+    return;
+  }
+  const std::string time = WallClockText().text(renderer().wall_time(*batch_start));
+  DataFile& file = files_.try_emplace(path, path).first->second;
+  append_folded(file.buffer(), profile,
+                fmt::format("{};{};", time.substr(0, 10), time.substr(11, 8)));
+  file.flush();
+}
+
+const std::optional<Error>& RunReport::failure() {
+  for (const auto& [path, file] : files_) {
+    if (!failure_) failure_ = file.failure();
+  }
+  return failure_;
+}
+
+void RunReport::finish(const Interval& run, const Accounts& accounts) {
+  for (auto& [path, file] : files_) {
+    file.flush();
+    if (!file.failure()) note_written(path, {});
+  }
+  utsname host{};
+  ::uname(&host);
+  document_.accounts = accounts;
+  document_.run = {.command = std::string(invocation_.command->name),
+                   .command_line = invocation_.command_line,
+                   .host = host.nodename,
+                   .kernel = host.release,
+                   .wall_start = renderer().wall_time(run.start),
+                   .clock_start = run.start,
+                   .duration = run.end - run.start};
+  for (const std::string& path : invocation_.run.exports) {
+    note_written(path, write_export(path, document_));
+  }
+  if (!muted_) renderer().summary(accounts, invocation_.run.quiet);
+  flush();
+}
+
+void RunReport::note_written(const std::string& path, Result<> result) {
+  if (result.ok()) {
+    notice("wrote {}", path);
+  } else if (failure_) {
+    warn("{}", result.error().cause);
+  } else {
+    failure_ = result.take_error();
+  }
+}
+
+}  // namespace ringside

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+
+#include "render/renderer.h"
+#include "report/document.h"
+#include "run/data_file.h"
+#include "run/invocation.h"
+
+namespace ringside {
+
+// Sends an analyzer's results to the renderer and to the files that the options ask for.
+class RunReport final : public Report {
+ public:
+  RunReport(const Invocation& invocation, Sink& out, Sink& err)
+      : invocation_(invocation), out_(out), err_(err) {}
+
+  // Before anything else.
+  void start(KernelNames& names);
+  void show_progress(bool shown) { progress_shown_ = shown; }
+  // Nobody reads the output any more, as after `| head`: the run ends without a word.
+  void mute() { muted_ = true; }
+  // Fails if an export could not be written, or would have nothing in it.
+  Result<> check_exports(bool has_profile, bool has_tables) const;
+
+  void say(Level level, std::string_view text) override;
+  void event(const EventRow& row) override { renderer().event(row); }
+  void table(const Table& table) override;
+  void profile(const StackProfile& profile, Nanos time) override;
+  void text(std::string_view text) override { renderer().text(text); }
+  void progress(std::string_view line) override;
+  void export_profile(const StackProfile& profile) override;
+  void export_heat_map(const HeatMap& heat_map) override;
+  Result<Sink*> open_data_file(const std::string& path) override;
+  Result<> open_flame_graph(const std::string& name) override;
+  void flame_graph(const std::string& name, const StackProfile& profile,
+                   std::optional<Nanos> batch_start) override;
+
+  // Takes the progress line off the terminal first.
+  Renderer& renderer() {
+    if (progress_pending_) erase_progress();
+    return *renderer_;
+  }
+  void flush() { out_.flush(); }
+  // Writes the exports, then the accounts.
+  void finish(const Interval& run, const Accounts& accounts);
+  // The first file that could not be written.
+  const std::optional<Error>& failure();
+
+ private:
+  void erase_progress();
+  void note_written(const std::string& path, Result<> result);
+
+  const Invocation& invocation_;
+  Sink& out_;
+  Sink& err_;
+  std::unique_ptr<Renderer> renderer_;
+  std::map<std::string, DataFile> files_;  // by path
+  Document document_;
+  std::optional<Error> failure_;
+  bool muted_ = false;
+  bool progress_shown_ = false;
+  bool progress_pending_ = false;
+};
+
+}  // namespace ringside

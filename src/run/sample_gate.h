@@ -1,0 +1,45 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <tuple>
+
+#include "event/channel.h"
+#include "event/plan.h"
+#include "system/tasks.h"
+
+// Which samples belong to a run, where the kernel could not decide.
+namespace ringside {
+
+inline bool concerns_target(const Event& event, const EventSpec& spec, const Tasks& tasks) {
+  using Scope = EventSpec::Scope;
+  if (spec.scope == Scope::kEveryTask) return true;
+  if (spec.scope != Scope::kNamedTask && tasks.is_target(event.tid)) return true;
+  for (const Field* field : spec.task_fields) {
+    if (tasks.is_target(static_cast<int>(field->integer(event.payload)))) return true;
+  }
+  return false;
+}
+
+// A thread that is covered twice gives each hit under two ids. The first id seen is kept.
+class RepeatFilter {
+ public:
+  bool is_repeat(const Event& event, uint32_t spec, uint64_t id, const Tasks& tasks) {
+    if (first_ids_.size() >= kMostKept) first_ids_.clear();
+    const Task* task = tasks.find(event.tid);
+    const Key key{event.tid, task != nullptr ? task->born : 0, event.cpu, spec};
+    const bool repeat = first_ids_.try_emplace(key, id).first->second != id;
+    any_repeat_ = any_repeat_ || repeat;
+    return repeat;
+  }
+  bool any_repeat() const { return any_repeat_; }
+
+ private:
+  using Key = std::tuple<int, Nanos, int, uint32_t>;
+  static constexpr size_t kMostKept = 100'000;
+
+  absl::flat_hash_map<Key, uint64_t> first_ids_;
+  bool any_repeat_ = false;
+};
+
+}  // namespace ringside

@@ -1,0 +1,41 @@
+#include "run/stack_capture.h"
+
+namespace ringside {
+
+StackCapture::Copy& StackCapture::copy_of(int cpu) {
+  const auto index = static_cast<uint16_t>(cpu);
+  if (index >= copies_.size()) copies_.resize(index + 1U);
+  return copies_[index];
+}
+
+void StackCapture::keep_copy(const Event& event, uint32_t spec, const RawStack& stack) {
+  Copy& copy = copy_of(event.cpu);
+  copy.tid = event.tid;
+  copy.spec = spec;
+  copy.requested_size = stack.requested_size;
+  copy.registers.assign(stack.registers.begin(), stack.registers.end());
+  copy.bytes.assign(stack.user_stack.begin(), stack.user_stack.end());
+}
+
+StackId StackCapture::capture(const Event& event, uint32_t spec, const StackRequest& request,
+                              RawStack stack) {
+  const Task* process = system_.tasks.find(event.pid);
+  if (request.user && event.pid > 0 && (process == nullptr || !process->mappings_known)) {
+    for (const RecordBytes& record : machine_.read_mappings(event.pid)) {
+      system_.apply(Record(record.data()), nullptr);
+    }
+    system_.tasks.set_mappings_known(event.pid, true);
+  }
+
+  // The event that a waiting copy was taken for may have been lost or filtered out.
+  Copy& copy = copy_of(event.cpu);
+  if (std::exchange(copy.tid, -1) == event.tid && copy.spec == spec &&
+      as_text(copy.registers) == as_text(stack.registers) &&
+      as_text(copy.bytes).starts_with(as_text(stack.user_stack))) {
+    stack.user_stack = copy.bytes;
+    stack.requested_size = copy.requested_size;
+  }
+  return system_.stacks.capture(event.pid, event.tid, stack, request.max_depth);
+}
+
+}  // namespace ringside

@@ -1,0 +1,145 @@
+#include "run/stages.h"
+
+#include <algorithm>
+
+namespace ringside {
+namespace {
+
+// A nested command's report: its event rows become events of the outer command.
+class Relay final : public Report {
+ public:
+  Relay(Report& next, Analyzer& outer, uint32_t slot) : next_(next), outer_(outer), slot_(slot) {}
+
+  void event(const EventRow& row) override {
+    Event derived = row.event;
+    derived.slot = slot_;
+    outer_.on_event(derived);
+  }
+
+  void say(Level level, std::string_view text) override { next_.say(level, text); }
+  void table(const Table& table) override { next_.table(table); }
+  void profile(const StackProfile& profile, Nanos time) override { next_.profile(profile, time); }
+  void text(std::string_view text) override { next_.text(text); }
+  void progress(std::string_view /*line*/) override {}
+  void export_profile(const StackProfile& profile) override { next_.export_profile(profile); }
+  void export_heat_map(const HeatMap& heat_map) override { next_.export_heat_map(heat_map); }
+  Result<Sink*> open_data_file(const std::string& path) override {
+    return next_.open_data_file(path);
+  }
+  Result<> open_flame_graph(const std::string& name) override {
+    return next_.open_flame_graph(name);
+  }
+  void flame_graph(const std::string& name, const StackProfile& profile,
+                   std::optional<Nanos> batch_start) override {
+    next_.flame_graph(name, profile, batch_start);
+  }
+
+ private:
+  Report& next_;
+  Analyzer& outer_;
+  uint32_t slot_;
+};
+
+Result<> check_stack_options(const OptionSet& options, std::span<const EventSpec> specs) {
+  const auto has_stack = [](const EventSpec& spec) { return spec.stack.wanted(); };
+  if (std::any_of(specs.begin(), specs.end(), has_stack)) return {};
+  for (const Option& option : options.all()) {
+    if (!option.needs_stacks || option.given.empty()) continue;
+    return usage_error("--{} has no effect without stacks", option.name)
+        .with_fix("add -g, or the attribute 'stack' to an event");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> Stages::plan(Invocation& invocation, const Context& context, const CommandSet& commands) {
+  Stage& stage = stages_.emplace_back(Stage{&invocation, context});
+  stage.plan = TRY(invocation.analyzer->plan(stage.context));
+  stage.interval = context.interval.value_or(stage.plan.default_interval);
+
+  const size_t first_spec = specs_.size();
+  for (uint32_t slot = 0; slot < stage.plan.events.size(); ++slot) {
+    const EventSpec& spec = stage.plan.events[slot];
+    if (spec.kind == EventSpec::Kind::kCommand) {
+      Result<> nested = nest(stage, slot, commands);
+      if (!nested.ok()) return nested.take_error().within("in " + spec.command_line[0]);
+    } else {
+      specs_.push_back(spec);
+      routes_.push_back({invocation.analyzer.get(), slot, stage.plan.prints_every_event});
+    }
+  }
+  return check_stack_options(invocation.options, std::span(specs_).subspan(first_spec));
+}
+
+Result<> Stages::nest(Stage& outer, uint32_t slot, const CommandSet& commands) {
+  const EventSpec& spec = outer.plan.events[slot];
+  Invocation& inner = *nested_.emplace_back(TRY(commands.parse_nested(spec.command_line)));
+  // The rings are shared, so they are as large and as quick to wake as any command asks.
+  RunOptions& run = stages_.front().invocation->run;
+  run.ring_pages = std::max(run.ring_pages, inner.run.ring_pages);
+  if (inner.run.wake_percent) {
+    run.wake_percent = std::min(run.wake_percent.value_or(100), *inner.run.wake_percent);
+  }
+
+  const Context& around = outer.context;
+  Report* report = &stages_.front().context.report;
+  if (spec.joins_stream) {
+    relays_.push_back(std::make_unique<Relay>(*report, *outer.invocation->analyzer, slot));
+    report = relays_.back().get();
+  }
+  const size_t inner_index = stages_.size();
+  TRY(plan(inner,
+           {.command = *inner.command,
+            .catalog = around.catalog,
+            .system = around.system,
+            .report = *report,
+            .expressions = around.expressions,
+            .commands = around.commands,
+            .arguments = inner.arguments,
+            .targets = around.targets,
+            .interval = inner.run.interval ? inner.run.interval : around.interval,
+            .verbosity = around.verbosity,
+            .exporting = around.exporting,
+            .nested = spec.joins_stream},
+           commands));
+  if (!stages_[inner_index].plan.overwrite) return {};
+  return usage_error("--overwrite applies to the whole run").with_fix("give it to the outer trace");
+}
+
+bool Stages::any(bool Plan::*property) const {
+  return std::any_of(stages_.begin(), stages_.end(),
+                     [&](const Stage& stage) { return stage.plan.*property; });
+}
+
+void Stages::begin(Nanos start) {
+  for (Stage& stage : stages_) {
+    stage.interval_start = start;
+    stage.boundary = stage.interval > 0 ? start + stage.interval : kNever;
+    next_boundary_ = std::min(next_boundary_, stage.boundary);
+  }
+}
+
+void Stages::advance(Nanos time) {
+  while (next_boundary_ <= time && next_boundary_ != kNever) {
+    const Nanos boundary = std::exchange(next_boundary_, kNever);
+    for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
+      if (stage->boundary == boundary) {
+        stage->invocation->analyzer->on_interval({stage->interval_start, boundary});
+        stage->interval_start = boundary;
+        stage->boundary += stage->interval;
+      }
+      next_boundary_ = std::min(next_boundary_, stage->boundary);
+    }
+  }
+}
+
+void Stages::report(Nanos time, bool last) {
+  for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
+    const Nanos end = std::max(time, stage->interval_start);
+    stage->invocation->analyzer->on_interval({stage->interval_start, end, last});
+    stage->interval_start = end;
+  }
+}
+
+}  // namespace ringside

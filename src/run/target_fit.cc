@@ -1,0 +1,65 @@
+#include "run/target_fit.h"
+
+#include <algorithm>
+#include <array>
+
+#include "kernel/procfs.h"
+
+namespace ringside {
+namespace {
+
+// The kernel gives these to the running task's events and also to those of the task that they are
+// about, so two targets would yield two copies. A whole CPU yields one.
+bool is_sent_to_two_tasks(const Schema& schema) {
+  constexpr std::array<std::string_view, 8> kNames = {
+      "sched_waking",     "sched_wakeup",      "sched_wakeup_new",   "sched_stat_wait",
+      "sched_stat_sleep", "sched_stat_iowait", "sched_stat_blocked", "sched_stat_runtime"};
+  return schema.system == "sched" && std::count(kNames.begin(), kNames.end(), schema.name) > 0;
+}
+
+Result<> check_event_cpus(const EventSpec& spec, const Targets& targets) {
+  TRY(check_cpus_exist(spec.cpus, "cpus="));
+  if (spec.cpus.empty() || targets.cpus.empty() || !intersect(spec.cpus, targets.cpus).empty()) {
+    return {};
+  }
+  return usage_error("{}: cpus={} has no CPU of -C {}", spec.schema->full_name(),
+                     format_id_list(spec.cpus), format_id_list(targets.cpus))
+      .with_fix("widen -C, or drop the attribute");
+}
+
+}  // namespace
+
+Result<> fit_to_targets(std::vector<EventSpec>& specs, const Targets& targets, Messages& messages) {
+  using Scope = EventSpec::Scope;
+  const bool nested_namespace = in_nested_pid_namespace();
+  bool any_tracepoint = false;
+  for (EventSpec& spec : specs) {
+    TRY(check_event_cpus(spec, targets));
+    any_tracepoint = any_tracepoint || spec.kind == EventSpec::Kind::kTracepoint;
+    if (targets.whole_machine()) continue;
+    if (nested_namespace && spec.scope != Scope::kRunningTask) {
+      return failure("in a pid namespace {} names tasks by the host's pids, not by the targets'",
+                     spec.schema->full_name())
+          .with_fix("run Ringside in the host's pid namespace (docker run --pid=host)");
+    }
+    if (spec.scope != Scope::kRunningTask || !targets.has_tasks() ||
+        !is_sent_to_two_tasks(*spec.schema)) {
+      continue;
+    }
+    spec.scope = Scope::kRunningOrNamedTask;
+    if (nested_namespace) {
+      messages.warn("in a pid namespace {} is seen only while a target runs",
+                    spec.schema->full_name());
+    } else {
+      spec.task_fields = {TRY(spec.schema->require("pid"))};
+    }
+  }
+  if (nested_namespace && any_tracepoint) {
+    messages.notice(
+        "this is a pid namespace: pids in fields and filters are the host's, and tasks outside "
+        "show as pid 0");
+  }
+  return {};
+}
+
+}  // namespace ringside

@@ -1,0 +1,172 @@
+#include "run/workload.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <tuple>
+
+#include "kernel/clock.h"
+#include "kernel/janitor.h"
+#include "kernel/procfs.h"
+
+namespace ringside {
+namespace {
+
+constexpr int kExecFailed = static_cast<int>(ErrorKind::kCannotRun);
+
+Result<std::pair<Fd, Fd>> socket_pair() {
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    return system_error(errno, "cannot make a socket pair");
+  }
+  return std::pair(Fd(ends[0]), Fd(ends[1]));
+}
+
+void send_int(int fd, int value) { std::ignore = ::send(fd, &value, sizeof value, MSG_NOSIGNAL); }
+
+std::optional<int> receive_int(int fd) {
+  int value = 0;
+  ssize_t size = 0;
+  while ((size = ::read(fd, &value, sizeof value)) < 0 && errno == EINTR) continue;
+  return size == sizeof value ? std::optional(value) : std::nullopt;
+}
+
+[[noreturn]] void become_workload(const std::string& program, const std::vector<std::string>& words,
+                                  const Signals& signals, int gate) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  signals.restore();
+  if (receive_int(gate)) {
+    ::execvp(program.c_str(), arguments.data());
+    send_int(gate, errno);
+  }
+  ::_exit(kExecFailed);
+}
+
+// Orphans come to the keeper, so this finds daemons too.
+void signal_descendants(int number) {
+  std::vector<std::pair<int, int>> parents;
+  for (const int pid : list_processes()) {
+    if (const auto process = read_thread(pid)) parents.emplace_back(pid, process->parent_pid);
+  }
+  std::vector<int> family = {::getpid()};
+  for (size_t next = 0; next < family.size(); ++next) {
+    for (const auto& [pid, parent] : parents) {
+      if (parent != family[next]) continue;
+      ::kill(pid, number);
+      family.push_back(pid);
+    }
+  }
+}
+
+// False once there are no children at all.
+bool reap_children() {
+  pid_t reaped = 0;
+  while ((reaped = ::waitpid(-1, nullptr, WNOHANG)) > 0) continue;
+  return reaped == 0;
+}
+
+void end_descendants() {
+  constexpr Nanos kGrace = 800 * kMillisecond;
+  constexpr Nanos kGiveUp = kGrace + 300 * kMillisecond;  // one may be stuck in the kernel
+  const Nanos start = read_clock(CLOCK_MONOTONIC);
+  signal_descendants(SIGTERM);
+  for (Nanos waited = 0; reap_children() && waited < kGiveUp;
+       waited = read_clock(CLOCK_MONOTONIC) - start) {
+    if (waited > kGrace) signal_descendants(SIGKILL);
+    sleep_for(2 * kMillisecond);
+  }
+}
+
+[[noreturn]] void keep(int workload, int leash, int news) {
+  ::prctl(PR_SET_NAME, "rs-keeper");
+  close_all_but({leash, news});
+  // Outside the job's process group, it survives a SIGKILL to all of that.
+  ::setsid();
+  sigset_t children;
+  sigemptyset(&children);
+  sigaddset(&children, SIGCHLD);
+  const int child_news = ::signalfd(-1, &children, 0);
+  send_int(news, workload);
+  while (true) {
+    int status = 0;
+    for (pid_t reaped = 0; (reaped = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (reaped == workload) {
+        send_int(news, WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+      }
+    }
+    std::array<pollfd, 2> watched = {{{leash, POLLIN}, {child_news, POLLIN}}};
+    ::poll(watched.data(), watched.size(), -1);
+    if (watched[0].revents != 0) break;
+    signalfd_siginfo info{};
+    std::ignore = ::read(child_news, &info, sizeof info);
+  }
+  // Ringside sends a word if the workload ended by itself. What that left running is meant to stay.
+  if (!receive_int(leash)) end_descendants();
+  ::_exit(0);
+}
+
+}  // namespace
+
+Result<Workload> Workload::fork(const std::string& program, const std::vector<std::string>& words,
+                                const Signals& signals) {
+  auto [leash, keeper_leash] = TRY(socket_pair());
+  auto [news, keeper_news] = TRY(socket_pair());
+  auto [gate, workload_gate] = TRY(socket_pair());
+  const pid_t keeper = ::fork();
+  if (keeper < 0) return system_error(errno, "cannot fork the workload");
+  if (keeper == 0) {
+    sigset_t all;
+    sigfillset(&all);
+    ::sigprocmask(SIG_BLOCK, &all, nullptr);
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    leash.reset();
+    gate.reset();
+    const pid_t child = ::fork();
+    if (child < 0) ::_exit(kExecFailed);
+    if (child == 0) become_workload(program, words, signals, workload_gate.get());
+    keep(child, keeper_leash.get(), keeper_news.get());
+  }
+  keeper_news.reset();
+  Workload workload;
+  workload.program_ = program;
+  workload.keeper_ = keeper;
+  workload.pid_ = receive_int(news.get()).value_or(-1);
+  workload.leash_ = std::move(leash);
+  workload.news_ = std::move(news);
+  workload.gate_ = std::move(gate);
+  if (workload.pid_ > 0) return workload;
+  return failure("cannot fork the workload").with_fix("raise the limit on processes (ulimit -u)");
+}
+
+Workload::~Workload() {
+  if (!news_.valid()) return;
+  terminate();
+  while (::waitpid(keeper_, nullptr, 0) < 0 && errno == EINTR) continue;
+}
+
+Result<> Workload::release() {
+  send_int(gate_.get(), 0);
+  const std::optional<int> code = receive_int(gate_.get());
+  if (!code) return {};
+  Error error = system_error(*code, fmt::format("cannot run '{}'", program_));
+  error.kind = ErrorKind::kCannotRun;
+  error.fix = "check that it is a program for this machine, and that its interpreter exists";
+  return error;
+}
+
+int Workload::read_status() {
+  const int status = receive_int(news_.get()).value_or(128 + SIGKILL);
+  send_int(leash_.get(), 0);
+  return status;
+}
+
+}  // namespace ringside

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "base/messages.h"
+#include "event/channel.h"
+#include "system/kernel_symbols.h"
+#include "system/stacks.h"
+#include "system/tasks.h"
+
+namespace ringside {
+
+// The traced machine as of the current event. It changes only through records.
+class System {
+ public:
+  System(StackOptions options, std::function<std::string()> read_printk_formats,
+         KernelSymbols::Source kernel_code, Messages& messages);
+
+  // `channel` is null for a record of Ringside's own.
+  void apply(Record record, const Channel* channel);
+  // After task records were lost, mappings are read again as they are needed.
+  void distrust_mappings();
+
+  // The name of the task that was running.
+  std::string_view comm(const Event& event) {
+    return event.tid != 0 ? tasks.name(event.tid) : idle_name(event.cpu);
+  }
+
+  Tasks tasks;
+  KernelSymbols kernel_symbols;
+  Stacks stacks;
+  // Tasks outside our pid namespace have pid 0 too, and tracepoint fields hold the host's pids.
+  bool in_nested_pid_namespace = false;
+
+ private:
+  void apply_fork(const ForkBody& fork, const Channel* channel);
+  void apply_name(Record record, const Channel* channel);
+  void apply_mapping(Record record);
+  std::string_view idle_name(int cpu);
+
+  std::array<char, 40> idle_name_{};
+};
+
+}  // namespace ringside
