@@ -22,3 +22,18 @@ add_executable(sample_reports tools/sample_reports.cc)
 target_include_directories(sample_reports PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(sample_reports PRIVATE -O0)
 target_link_libraries(sample_reports PRIVATE ringside_render)
+
+# Scenarios: stories told as record bytes, through the real merger and commands.
+file(GLOB sources CONFIGURE_DEPENDS scenario/*.cc support/*.cc)
+add_executable(scenario_test ${sources})
+target_include_directories(scenario_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(scenario_test PRIVATE -O0)
+target_link_libraries(scenario_test PRIVATE ringside_cli GTest::gtest_main ${RAPIDCHECK})
+add_test(NAME scenario COMMAND scenario_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+# Programs that live tests and the benchmark trace.
+function(ringside_workload name)
+  add_executable(${name} programs/${name}.cc)
+  target_link_libraries(${name} PRIVATE ringside_options)
+endfunction()
+ringside_workload(load)

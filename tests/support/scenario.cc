@@ -1,0 +1,262 @@
+#include "support/scenario.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/run_options.h"
+#include "run/pipeline.h"
+#include "support/allocation_count.h"
+
+namespace ringside::testing {
+namespace {
+
+constexpr uint64_t kKernelText = 0xffffffff81000000;
+constexpr uint64_t kFunctionSize = 0x100;
+
+class StringSink final : public Sink {
+ public:
+  void flush() override {
+    const size_t before = allocation_count();
+    text += buffer().view();
+    own_allocations += allocation_count() - before;
+    buffer().clear();
+  }
+  std::string text;
+  size_t own_allocations = 0;
+};
+
+// Lends in small batches, as far as the horizon.
+class ScriptSource final : public Source {
+ public:
+  Promise lend(Nanos horizon, std::vector<RecordRef>& out) override {
+    for (int count = 0; next_ < records.size(); ++next_, ++count) {
+      const Nanos time = Record(records[next_].data()).time();
+      if (time > horizon) break;
+      if (count == 16) return {time, true};
+      out.push_back({time, records[next_].data(), next_});
+    }
+    return {horizon};
+  }
+  void release(uint64_t /*oldest_held*/) override {}
+
+  std::vector<RecordBytes> records;
+
+ private:
+  size_t next_ = 0;
+};
+
+template <typename T>
+void put(RecordBytes& record, const T& value) {
+  record.resize(record.size() + sizeof value);
+  store(record.data() + record.size() - sizeof value, value);
+}
+
+}  // namespace
+
+class ScenarioRun final : public Machine {
+ public:
+  ScenarioRun(Scenario& scenario, Scenario::Outcome& outcome)
+      : scenario_(scenario), outcome_(outcome) {}
+
+  Result<> run(const std::vector<std::string>& words) {
+    const Command* command = find_analysis(words.at(0));
+    if (command == nullptr) return no_such_command(words[0]);
+    const auto invocation = TRY(parse_invocation(*command, std::span(words).subspan(1)));
+    Pipeline pipeline(*invocation, *this, out_, err_);
+    TRY(pipeline.plan(scenario_.catalog, command_set(), scenario_.targets));
+    TRY(open_channels(pipeline));
+    const Nanos last = encode_story(pipeline.stages().specs());
+    const Nanos end = scenario_.end > 0 ? scenario_.end : last + 1;
+    for (auto& [cpu, source] : sources_) pipeline.add_source(source);
+
+    pipeline.begin(0);
+    pipeline.close_at(end);
+    const auto allocations = [&] { return allocation_count() - out_.own_allocations; };
+    while (pipeline.step(end / 2)) continue;
+    const size_t at_half_time = allocations();
+    while (!pipeline.drained()) pipeline.step(kNever);
+    outcome_.late_allocations = allocations() - at_half_time;
+    pipeline.finish(end);
+    outcome_.out = out_.text;
+    outcome_.err = err_.text;
+    if (pipeline.report().failure()) return *pipeline.report().failure();
+    return {};
+  }
+
+ private:
+  // The id of a spec's channel is its index plus one.
+  Result<> open_channels(Pipeline& pipeline) {
+    const std::vector<EventSpec>& specs = pipeline.stages().specs();
+    for (uint32_t index = 0; index < specs.size(); ++index) {
+      const Channel channel{.targets_only = scenario_.targets == TargetKind::kWholeMachine,
+                            .spec = index,
+                            .layout = {layout_of(specs[index])}};
+      pipeline.channels().bind(index + 1, pipeline.channels().add(channel));
+      if (!specs[index].filter.empty()) TRY(pipeline.filter_in_user_space(index));
+    }
+    return {};
+  }
+
+  static uint64_t layout_of(const EventSpec& spec) {
+    return kBaseSampleType | (spec.stack.wanted() ? PERF_SAMPLE_CALLCHAIN : 0) |
+           (spec.kind == EventSpec::Kind::kTracepoint ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR);
+  }
+
+  // Returns the last time.
+  Nanos encode_story(const std::vector<EventSpec>& specs) {
+    Nanos last = 0;
+    const auto add = [&](int cpu, RecordBytes record) {
+      last = std::max(last, Record(record.data()).time());
+      sources_[cpu].records.push_back(std::move(record));
+    };
+    for (const auto& item : scenario_.story_) {
+      if (const auto* record = std::get_if<RecordBytes>(&item)) {
+        add(Record(record->data()).tail().cpu, *record);
+        continue;
+      }
+      const auto& hit = std::get<Scenario::Hit>(item);
+      for (size_t index = 0; index < specs.size(); ++index) {
+        const EventSpec& spec = specs[index];
+        const bool on_cpu = spec.cpus.empty() || contains(spec.cpus, hit.where.cpu);
+        if (on_cpu && spec.schema->full_name() == hit.event) {
+          add(hit.where.cpu, encode_sample(hit, spec, index + 1));
+        }
+      }
+    }
+    for (auto& [cpu, source] : sources_) {
+      std::stable_sort(source.records.begin(), source.records.end(), [](auto& a, auto& b) {
+        return Record(a.data()).time() < Record(b.data()).time();
+      });
+    }
+    return last;
+  }
+
+  RecordBytes encode_sample(const Scenario::Hit& hit, const EventSpec& spec, uint64_t id) {
+    const auto number = [&](const char* name, int64_t otherwise) {
+      return hit.values.contains(name) ? std::get<int64_t>(hit.values.at(name)) : otherwise;
+    };
+    const bool traced = spec.kind == EventSpec::Kind::kTracepoint;
+    const uint64_t ip = hit.stack.empty() ? 0 : address_in(hit.stack[0]);
+    RecordBytes record;
+    put(record, SampleHead{{}, id, ip, hit.pid, hit.where.tid, hit.where.time});
+    if (!traced) put(record, number("address", 0));
+    put(record, int64_t{hit.where.cpu});
+    put(record, traced ? 1 : number("period", 1));
+    if (spec.stack.wanted()) {
+      put(record, uint64_t{hit.stack.size() + 1});
+      put(record, uint64_t{PERF_CONTEXT_KERNEL});
+      for (const std::string& function : hit.stack) put(record, address_in(function));
+    }
+    if (traced) {
+      Values values = hit.values;
+      values.emplace("common_pid", hit.where.tid);
+      RecordBytes payload = encode_payload(*spec.schema, values);
+      payload.resize((payload.size() + 4 + 7) / 8 * 8 - 4);
+      put(record, static_cast<uint32_t>(payload.size()));
+      record.insert(record.end(), payload.begin(), payload.end());
+    }
+    store(record.data(), perf_event_header{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
+                                           static_cast<uint16_t>(record.size())});
+    return record;
+  }
+
+  uint64_t address_in(const std::string& function) {
+    auto found = std::find(functions_.begin(), functions_.end(), function);
+    if (found == functions_.end()) found = functions_.insert(found, function);
+    return kKernelText + static_cast<uint64_t>(found - functions_.begin()) * kFunctionSize + 8;
+  }
+
+  std::string printk_formats() override { return {}; }
+  KernelSymbols::Source kernel_code() const override {
+    const auto kallsyms = [this](const std::function<void(std::string_view)>& line) {
+      uint64_t address = kKernelText;
+      for (const std::string& function : functions_) {
+        line(fmt::format("{:x} T {}", std::exchange(address, address + kFunctionSize), function));
+      }
+      line(fmt::format("{:x} T _etext", address));
+      return Result<>();
+    };
+    return {kallsyms, [] { return std::vector<KernelCodeRange>(); }};
+  }
+  std::vector<RecordBytes> read_mappings(int /*pid*/) override { return {}; }
+  std::optional<int> run_shell(const std::string& script, const std::vector<std::string>& arguments,
+                               std::string* /*captured*/) override {
+    std::vector<std::string>& words = outcome_.shell_commands.emplace_back(arguments);
+    words.insert(words.begin(), script);
+    return 0;
+  }
+
+  Scenario& scenario_;
+  Scenario::Outcome& outcome_;
+  StringSink out_;
+  StringSink err_;
+  std::map<int, ScriptSource> sources_ = {{0, {}}};
+  std::vector<std::string> functions_;
+};
+
+void Scenario::task(int tid, const std::string& name, int parent_pid, int pid, uint32_t uid) {
+  pids_[tid] = pid != 0 ? pid : tid;
+  story_.emplace_back(
+      make_record(kTaskRecord, TaskBody{pid_of(tid), tid, parent_pid, uid}, {}, name));
+}
+
+void Scenario::target(int tid) {
+  if (targets == TargetKind::kWholeMachine) targets = TargetKind::kTasks;
+  story_.emplace_back(make_record(kMembershipRecord, MembershipBody{tid, Membership::kTarget}, {}));
+}
+
+void Scenario::fork(At parent, int child, int pid) {
+  pids_[child] = pid != 0 ? pid : child;
+  const ForkBody body{pid_of(child), pid_of(parent.tid), child, parent.tid, parent.time};
+  story_.emplace_back(make_record(PERF_RECORD_FORK, body, tail(parent)));
+}
+
+void Scenario::rename(At who, const std::string& name, bool by_exec) {
+  story_.emplace_back(make_record(PERF_RECORD_COMM, CommBody{pid_of(who.tid), who.tid}, tail(who),
+                                  name, by_exec ? PERF_RECORD_MISC_COMM_EXEC : 0));
+}
+
+void Scenario::exit(At who) {
+  const ForkBody body{.pid = pid_of(who.tid), .tid = who.tid, .time = who.time};
+  story_.emplace_back(make_record(PERF_RECORD_EXIT, body, tail(who)));
+}
+
+void Scenario::set_uid(At who, uint32_t uid) {
+  story_.emplace_back(make_record(kUidRecord, UidBody{who.tid, uid}, tail(who)));
+}
+
+void Scenario::hit(At where, const std::string& event, Values values,
+                   std::vector<std::string> stack) {
+  story_.emplace_back(Hit{where, pid_of(where.tid), event, std::move(values), std::move(stack)});
+}
+
+void Scenario::gap(int cpu, Nanos from, Nanos to, uint64_t count) {
+  story_.emplace_back(make_record(kGapRecord, GapBody{count, to}, {.time = from, .cpu = cpu}));
+}
+
+void Scenario::mark(Nanos time, const std::string& line) {
+  story_.emplace_back(make_record(kMarkRecord, EmptyBody{}, {.time = time}, line));
+}
+
+Scenario::Outcome Scenario::run(const std::vector<std::string>& words) {
+  ::setenv("TZ", "UTC", 1);
+  Outcome outcome;
+  const Result<> result = ScenarioRun(*this, outcome).run(words);
+  if (!result.ok()) {
+    outcome.err += result.error().message();
+    outcome.status = static_cast<int>(result.error().kind);
+  }
+  return outcome;
+}
+
+std::vector<std::string> lines_with(std::string_view text, std::string_view part) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.empty() && line.find(part) != line.npos) lines.emplace_back(line);
+  }
+  return lines;
+}
+
+}  // namespace ringside::testing

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+
+#include "analysis/analyzer.h"
+#include "support/tracepoints.h"
+
+namespace ringside::testing {
+
+// A short story of a machine. run() encodes it as the kernel would, one source for each CPU, and
+// sends it through the real merger and the command. Filters run in user space; wall time is UTC
+// and equals run time.
+class Scenario {
+ public:
+  struct At {
+    Nanos time = 0;
+    int tid = 0;
+    int cpu = 0;
+  };
+  struct Outcome {
+    std::string out;
+    std::string err;  // with the error's message, if set-up failed
+    int status = 0;
+    std::vector<std::vector<std::string>> shell_commands;  // the script, then its arguments
+    size_t late_allocations = 0;  // made while the second half of the time was analysed
+  };
+
+  FakeCatalog catalog;
+  TargetKind targets = TargetKind::kWholeMachine;
+  Nanos end = 0;  // by default, just after the last record
+
+  // Tasks that exist at the start. A `pid` of 0 means the same as the tid.
+  void task(int tid, const std::string& name, int parent_pid = 0, int pid = 0, uint32_t uid = 0);
+  void target(int tid);
+  // With `pid`, the child is a thread of that process.
+  void fork(At parent, int child, int pid = 0);
+  void rename(At who, const std::string& name, bool by_exec = false);
+  void exit(At who);
+  void set_uid(At who, uint32_t uid);
+
+  // `stack` names kernel functions, innermost first. "profile" is the name of a CPU sample.
+  void hit(At where, const std::string& event, Values values = {},
+           std::vector<std::string> stack = {});
+  void gap(int cpu, Nanos from, Nanos to, uint64_t count);
+  void mark(Nanos time, const std::string& line);
+
+  Outcome run(const std::vector<std::string>& words);
+
+ private:
+  friend class ScenarioRun;
+  struct Hit {
+    At where;
+    int pid = 0;
+    std::string event;
+    Values values;
+    std::vector<std::string> stack;
+  };
+
+  int pid_of(int tid) const { return pids_.contains(tid) ? pids_.at(tid) : tid; }
+  RecordTail tail(At where) const { return {pid_of(where.tid), where.tid, where.time, where.cpu}; }
+
+  std::map<int, int> pids_;
+  std::vector<std::variant<RecordBytes, Hit>> story_;
+};
+
+// The lines of `text` that contain `part`.
+std::vector<std::string> lines_with(std::string_view text, std::string_view part);
+
+}  // namespace ringside::testing
