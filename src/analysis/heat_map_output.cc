@@ -1,0 +1,42 @@
+#include "analysis/heat_map_output.h"
+
+#include <algorithm>
+
+namespace ringside {
+
+void HeatMapOutput::declare(OptionSet& options, std::optional<std::string>& name) {
+  options.text("--heatmap NAME", "Write each measurement's time and value to NAME-*.lat", name);
+}
+
+Result<HeatMapOutput> HeatMapOutput::open(const Context& context,
+                                          const std::optional<std::string>& name,
+                                          std::string_view series, std::string title,
+                                          ValueUnit unit) {
+  HeatMapOutput output;
+  if (name) {
+    if (name->empty()) {
+      return usage_error("--heatmap needs a name").with_fix("give the start of its files' names");
+    }
+    // An alias must not lead to another folder.
+    std::string part(series);
+    std::replace(part.begin(), part.end(), '/', '_');
+    output.file_ = TRY(context.report.open_data_file(fmt::format("{}-{}.lat", *name, part)));
+  }
+  if (context.exporting) {
+    output.map_ = std::make_unique<HeatMap>(std::move(title), unit);
+    context.report.export_heat_map(*output.map_);
+  }
+  return output;
+}
+
+void HeatMapOutput::write_line(Nanos time, uint64_t value) {
+  TextBuffer& out = file_->buffer();
+  char* at = put_unsigned(out.reserve(2 * kDigitsRoom), time);
+  *at = ' ';
+  at = put_unsigned(at + 1, value);
+  *at = '\n';
+  out.commit(at + 1);
+  file_->flush_if_full();
+}
+
+}  // namespace ringside
