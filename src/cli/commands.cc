@@ -15,6 +15,7 @@ constexpr const Command* kAnalyses[] = {
 };
 
 constexpr const Utility* kUtilities[] = {
+    &kDiffUtility,  //
     &kListUtility,  //
     &kHelpUtility,  //
 };

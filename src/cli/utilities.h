@@ -31,6 +31,7 @@ class StderrMessages final : public Messages {
 };
 
 // Each is defined in the file of its name.
+extern const Utility kDiffUtility;
 extern const Utility kListUtility;
 extern const Utility kHelpUtility;
 

@@ -35,9 +35,9 @@ void Output::inspect() {
   can_block_ = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || is_terminal();
 }
 
-Renderer::Terminal Output::terminal() const {
+Renderer::Terminal terminal_on(int fd) {
   winsize size{};
-  if (::ioctl(fd_, TIOCGWINSZ, &size) != 0) return {};
+  if (::ioctl(fd, TIOCGWINSZ, &size) != 0) return {};
   const char* kind = std::getenv("TERM");
   const bool capable = kind != nullptr && std::string_view(kind) != "dumb";
   return {size.ws_col, size.ws_row, capable && std::getenv("NO_COLOR") == nullptr};

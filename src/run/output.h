@@ -6,6 +6,9 @@
 
 namespace ringside {
 
+// All zero if `fd` is no terminal.
+Renderer::Terminal terminal_on(int fd);
+
 // Standard output, standard error or the file of -o. A write waits for a slow reader, and the rings
 // take up the slack, until the user asks the run to stop. After a failure nothing more is written.
 class Output final : public Sink {
@@ -18,7 +21,7 @@ class Output final : public Sink {
 
   int fd() const { return fd_; }
   bool is_terminal() const { return ::isatty(fd_) == 1; }
-  Renderer::Terminal terminal() const;
+  Renderer::Terminal terminal() const { return terminal_on(fd_); }
 
   // As in `| head`: not an error.
   void note_reader_gone() { reader_gone_ = true; }

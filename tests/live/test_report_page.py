@@ -4,9 +4,9 @@ import os
 import re
 import subprocess
 
-from guest import PROJECT_ROOT
+from support import BUILD, ROOT
 
-SAMPLE_REPORTS = PROJECT_ROOT / "build/tests/sample_reports"
+SAMPLE_REPORTS = BUILD / "tests/sample_reports"
 
 
 def pprof(*words):
@@ -17,9 +17,9 @@ def pprof(*words):
 
 
 def test_page_and_svg_in_chromium():
-    assert (PROJECT_ROOT / "node_modules/playwright-core").exists(), "run `npm ci` first"
+    assert (ROOT / "node_modules/playwright-core").exists(), "run `npm ci` first"
     done = subprocess.run(["node", "--test", "--test-reporter=tap", "tests/page/report.test.js"],
-                          cwd=PROJECT_ROOT, capture_output=True, text=True,
+                          cwd=ROOT, capture_output=True, text=True,
                           env={**os.environ, "SAMPLE_REPORTS": str(SAMPLE_REPORTS)})
     assert done.returncode == 0, done.stdout + done.stderr
     print(re.search(r"100,000 stacks opened in \d+ ms", done.stdout)[0])
