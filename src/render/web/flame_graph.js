@@ -109,6 +109,7 @@ export class FlameGraph {
     const font = `12px ${themeValue("--sans")}`;
     const paintOf = this.painter(context);
     context.textBaseline = "middle";
+    context.textRendering = "optimizeSpeed"; // no ligatures: some fonts turn 0x1 into 0×1
     rows.forEach((row, depth) => {
       for (const { branch, x, width } of row) {
         if (width < 0.25) continue;
