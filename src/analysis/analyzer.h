@@ -44,6 +44,7 @@ struct Context {
   std::span<const Command* const> commands;  // that a selector may nest
   std::vector<std::string> arguments;
   TargetKind targets = TargetKind::kWholeMachine;
+  IdList cpus;                    // -C; empty: all
   std::optional<Nanos> interval;  // -i
   int verbosity = 0;
   bool exporting = false;

@@ -38,7 +38,7 @@ struct EventSpec {
   // Which hits belong to the run's targets. All but the first watch whole CPUs.
   enum class Scope {
     kRunningTask,
-    kNamedTask,  // one of `task_fields` holds a target's thread id
+    kNamedTask,  // one of `task_fields` holds the id of a target, or of a workload before its exec
     kRunningOrNamedTask,
     kEveryTask,  // the analyzer decides, with Tasks::is_target()
   };
@@ -52,6 +52,7 @@ struct EventSpec {
   std::string filter;
   bool filter_in_user_space = false;  // do not offer it to the kernel
   IdList cpus;                        // empty: those of the run
+  bool on_every_cpu = false;          // whatever -C says: the analyzer applies Context::cpus
   Scope scope = Scope::kRunningTask;
   std::vector<const Field*> task_fields;
   StackRequest stack;
@@ -63,6 +64,7 @@ struct Plan {
   Nanos default_interval = 0;     // when -i is not given; 0: report at the end only
   uint64_t default_limit = 0;     // when -N is not given
   bool overwrite = false;         // keep the newest records, and read them at intervals
+  bool needs_order = false;       // so --no-order is refused
   bool wants_uids = false;
   bool prints_every_event = false;  // so -vv need not
   bool has_tables = false;          // for --export

@@ -47,7 +47,9 @@ Result<> PerfSession::open() {
   // A thread's events survive hotplug, but cannot be added to its children later.
   const IdList cpus = targets_.has_tasks() ? TRY(present_cpus()) : online;
   const Reach reach = choose_reach(cpus.size());
-  TRY(rings_.map(cpus, targets_.cpus.empty() ? cpus : intersect(cpus, targets_.cpus), messages_));
+  IdList event_cpus = cpus;
+  std::erase_if(event_cpus, [&](int cpu) { return !takes_events_on(cpu); });
+  TRY(rings_.map(cpus, event_cpus, messages_));
   subscribe(reach);
   for (const int cpu : online) TRY(attach_cpu(cpu));
   if (reach == Reach::kThreads) TRY(attach_threads(cpus));
@@ -60,6 +62,17 @@ Result<> PerfSession::open() {
         "kernel.perf_event_paranoid=1");
   }
   return {};
+}
+
+bool PerfSession::watches(const EventSpec& spec, int cpu) const {
+  const auto allows = [cpu](const IdList& cpus) { return cpus.empty() || contains(cpus, cpu); };
+  return allows(spec.cpus) && (spec.on_every_cpu || allows(targets_.cpus));
+}
+
+bool PerfSession::takes_events_on(int cpu) const {
+  return targets_.cpus.empty() || contains(targets_.cpus, cpu) ||
+         std::any_of(specs_.begin(), specs_.end(),
+                     [](const EventSpec& spec) { return spec.on_every_cpu; });
 }
 
 void PerfSession::probe_kernel() {
@@ -181,10 +194,7 @@ Result<> PerfSession::attach(const Subscription& subscription, PerfPlace place) 
   const bool for_tasks = channel.role == Channel::Role::kTasks;
   MappedRing* ring = rings_.find(place.cpu, for_tasks ? Purpose::kTasks : Purpose::kEvents);
   if (ring == nullptr) return {};
-  if (!for_tasks && !specs_[channel.spec].cpus.empty() &&
-      !contains(specs_[channel.spec].cpus, place.cpu)) {
-    return {};
-  }
+  if (!for_tasks && !watches(specs_[channel.spec], place.cpu)) return {};
   place.group_fd = TRY(open_writer(channel, subscription.attr, place, *ring));
   if (place.group_fd < 0) return {};
   if (for_tasks) {

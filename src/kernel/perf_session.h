@@ -68,9 +68,8 @@ class PerfSession {
   Result<> attach(const Subscription& subscription, PerfPlace place);
   Result<int> open_writer(const Channel& channel, const perf_event_attr& attr,
                           const PerfPlace& place, MappedRing& ring);
-  bool takes_events_on(int cpu) const {
-    return targets_.cpus.empty() || contains(targets_.cpus, cpu);
-  }
+  bool watches(const EventSpec& spec, int cpu) const;
+  bool takes_events_on(int cpu) const;
 
   const std::vector<EventSpec>& specs_;
   const Targets& targets_;

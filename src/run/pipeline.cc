@@ -33,6 +33,7 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
                     .commands = commands.commands,
                     .arguments = invocation_.arguments,
                     .targets = targets,
+                    .cpus = run.targets.cpus,
                     .interval = run.interval,
                     .verbosity = run.verbosity,
                     .exporting = !run.exports.empty()},
@@ -43,6 +44,10 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
   }
   const uint64_t limit = run.event_limit.value_or(stages_.outer_plan().default_limit);
   if (limit > 0) event_limit_ = limit;
+  if (!run.ordered && stages_.any(&Plan::needs_order)) {
+    return usage_error("--no-order: this run measures from one CPU's events to another's")
+        .with_fix("drop it");
+  }
   if (run.histograms && !stages_.any(&Plan::has_histograms)) {
     return usage_error("--hist: this run has no percentiles to draw")
         .with_fix("drop it, or use a command that measures, such as syscalls or num-dist");

@@ -16,7 +16,9 @@ inline bool concerns_target(const Event& event, const EventSpec& spec, const Tas
   if (spec.scope == Scope::kEveryTask) return true;
   if (spec.scope != Scope::kNamedTask && tasks.is_target(event.tid)) return true;
   for (const Field* field : spec.task_fields) {
-    if (tasks.is_target(static_cast<int>(field->integer(event.payload)))) return true;
+    const auto tid = static_cast<int>(field->integer(event.payload));
+    if (spec.scope == Scope::kNamedTask ? tasks.is_followed(tid) : tasks.is_target(tid))
+      return true;
   }
   return false;
 }

@@ -98,6 +98,7 @@ Result<> Stages::nest(Stage& outer, uint32_t slot, const CommandSet& commands) {
             .commands = around.commands,
             .arguments = inner.arguments,
             .targets = around.targets,
+            .cpus = around.cpus,
             .interval = inner.run.interval ? inner.run.interval : around.interval,
             .verbosity = around.verbosity,
             .exporting = around.exporting,

@@ -91,6 +91,7 @@ void Tasks::set_uid(int tid, uint32_t uid) {
 void Tasks::set_membership(int tid, Membership membership) {
   Task* task = edit(tid);
   if (task == nullptr) return;
+  if (task->membership == Membership::kTarget && membership == Membership::kOutside) ++departures_;
   count(*task, -1);
   task->membership = membership;
   count(*task, 1);

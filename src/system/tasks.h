@@ -69,11 +69,19 @@ class Tasks {
     const Task* task = find(tid);
     return task != nullptr && task->membership == Membership::kTarget;
   }
+  // A target, or a workload that has yet to exec.
+  bool is_followed(int tid) const {
+    if (rules_.everyone_is_target) return true;
+    const Task* task = find(tid);
+    return task != nullptr && task->membership != Membership::kOutside;
+  }
   // The parent process first. It stops where a pid has since gone to another process.
   void ancestors(const Task& task, std::vector<const Task*>& out) const;
 
   size_t size() const { return tasks_.size(); }
   size_t live_targets() const { return live_targets_; }
+  // How often a task has stopped being a target, as when it leaves a cgroup.
+  uint64_t departures() const { return departures_; }
   template <typename Visit>
   void for_each_live(Visit&& visit) const {
     for (const auto& [tid, task] : tasks_) {
@@ -106,6 +114,7 @@ class Tasks {
   std::vector<Exit> exits_;  // a circle, once it is full
   size_t oldest_exit_ = 0;
   size_t live_targets_ = 0;
+  uint64_t departures_ = 0;
 };
 
 }  // namespace ringside
