@@ -1,0 +1,123 @@
+"""Whose events a run takes, and when it ends."""
+
+import os
+import signal
+from collections import Counter
+
+from support import LOAD, MARKER, RINGSIDE, Lines, ringside, ringside_json, run
+
+
+def tracer_of(start, *target, before=()):
+    return start(*before, RINGSIDE, "trace", "-v", "--json", "-e", MARKER, *target).tracing()
+
+
+def test_a_workload_covers_its_threads_and_children():
+    lines = ringside_json("trace", "-e", MARKER, "--", LOAD, "calls=3", "family=5")
+    assert sorted(Counter(event["tid"] for event in lines.events).values()) == [3, 5, 5]
+    assert len({event["pid"] for event in lines.events}) == 2
+    assert {event["comm"] for event in lines.events} == {"load"}
+    alone = ringside_json("trace", "-e", MARKER, "--no-inherit", LOAD, "calls=3", "family=5")
+    assert alone.serials() == [0, 1, 2]
+
+
+def test_a_process_by_name_and_nobody_else(start):
+    name = f"rs-{os.getpid()}"
+    wanted = start(LOAD, f"name={name}", "pause", "family=4", "calls=1").ready()
+    other = start(LOAD, "pause", "calls=50").ready()
+    tracer = tracer_of(start, "-p", name)
+    other.go()
+    other.finish()
+    wanted.go()
+    lines = Lines(tracer.finish()[0])  # it ends with its target
+    assert lines.serials() == [0, 1, 2, 3] * 2 + [0]
+    assert {event["comm"] for event in lines.events} == {name}
+
+
+def test_one_thread(start):
+    load = start(LOAD, "crowd=5").ready()
+    tid = max(int(name) for name in os.listdir(f"/proc/{load.pid}/task"))
+    tracer = tracer_of(start, "-t", tid)
+    load.go()
+    assert [(e["pid"], e["tid"]) for e in Lines(tracer.finish()[0]).events] == [(load.pid, tid)]
+
+
+def test_cpus_narrow_a_workload_and_an_event():
+    words = ("--", LOAD, "pin=0", "calls=2", "pin=1", "calls=3")
+    assert ringside_json("trace", "-e", MARKER, "-C", 1, *words).serials() == [0, 1, 2]
+    assert ringside_json("trace", "-e", MARKER + "cpus=0/", *words).serials() == [0, 1]
+
+
+def test_2000_threads_under_a_soft_limit_of_1024_files(start):
+    load = start(LOAD, "crowd=2000").ready()
+    tracer = tracer_of(start, "-p", load.pid, before=("prlimit", "--nofile=1024:"))
+    assert "whole CPUs" not in tracer.early_messages
+    load.go()
+    assert sorted(Lines(tracer.finish()[0]).serials()) == list(range(2000))
+
+
+def test_threads_born_while_attaching_are_covered_once(start):
+    load = start(LOAD, "nursery=1500").ready()
+    tracer = tracer_of(start, "-p", load.pid)
+    load.go()
+    born = int(load.finish()[0])
+    assert sorted(Lines(tracer.finish()[0]).serials()) == list(range(born))
+
+
+def test_a_workload_keeps_its_limits_signals_and_input():
+    script = "ulimit -Sn; grep SigBlk /proc/self/status; ls /proc/self/fd | wc -l; cat"
+    plain = run("prlimit", "--nofile=1024:", "sh", "-c", script, input=b"hello\n")
+    traced = run("prlimit", "--nofile=1024:", RINGSIDE, "trace", "-e", "signal:signal_deliver/sig==1/",
+                 "--", "sh", "-c", script, input=b"hello\n")
+    assert traced.stdout == plain.stdout
+
+
+def test_cgroups_by_path_pattern_and_member(start, cgroup):
+    def calls_seen(*target):
+        loads = [start(*cgroup.enter(below), LOAD, "pause", f"calls={count}").ready()
+                 for below, count in (("web-1", 1), ("web-1/inner", 10), ("web-2", 100), ("db", 1000))]
+        words = [str(word).replace("PID", str(loads[0].pid)) for word in target]
+        tracer = tracer_of(start, *words)
+        for load in loads:
+            load.go()
+            load.finish()
+        return len(Lines(tracer.finish(signal.SIGINT)[0]).events)
+
+    assert calls_seen("--cgroups", f"{cgroup.name}/web-2,{cgroup.name}/db") == 1100
+    assert calls_seen("--cgroups", cgroup.path / "web-1") == 11
+    assert calls_seen("--cgroups", f"^{cgroup.name}/web-[12]") == 111
+    assert calls_seen("--cgroup-of", "PID") == 11
+
+
+def test_a_task_that_joins_a_cgroup_has_its_name_and_the_run_ends_with_the_cgroup(start, cgroup):
+    cgroup.enter("box")
+    tracer = tracer_of(start, "--cgroups", f"{cgroup.name}/box")
+    load = start(LOAD, "name=joiner", "calls=7", "pause", "calls=2").ready()
+    (cgroup.path / "box" / "cgroup.procs").write_text(str(load.pid))
+    load.go()
+    load.finish()
+    (cgroup.path / "box").rmdir()
+    assert [event["comm"] for event in Lines(tracer.finish()[0]).events] == ["joiner"] * 2
+
+
+def test_with_another_target_a_workload_only_sets_the_time(start):
+    load = start(LOAD, "pause").ready()
+    done = ringside("trace", "-e", MARKER, "-p", load.pid, "--", LOAD, "calls=9", "exit=3", status=3)
+    assert done.stdout == ""
+    assert "for as long as" in done.stderr and "no events were seen" in done.stderr
+
+
+def test_inside_a_pid_namespace():
+    inside = ("unshare", "--pid", "--fork", "--mount-proc", RINGSIDE)
+    done = run(*inside, "trace", "--json", "-e", MARKER, "--", LOAD, "name=inner", "family=1")
+    assert [(e["comm"], e["tid"] < 10) for e in Lines(done.stdout).events] == [("inner", True)] * 2
+    assert "pids in fields and filters are the host's" in done.stderr
+    assert "host's pid namespace" in run(*inside, "signal", "--", "true", status=1).stderr
+    foreign = run("unshare", "--pid", "--fork", RINGSIDE, "trace", "-e", MARKER, "true", status=1)
+    assert "--mount-proc" in foreign.stderr
+
+
+def test_inside_a_time_namespace():
+    done = run("unshare", "--time", "--monotonic=100000", "--fork", RINGSIDE, "trace", "--json",
+               "-e", MARKER, "--", LOAD, "hop=50", "sleep=100", "calls=1")
+    lines = Lines(done.stdout)
+    assert lines.serials() == [*range(50), 0] and lines.summary["late"] == 0
