@@ -47,10 +47,9 @@ Result<std::unique_ptr<MappedRing>> MappedRing::map(int cpu, const Setup& setup,
 
 MappedRing::~MappedRing() { ::munmap(pages_, page_size() + setup_.size); }
 
-Result<> MappedRing::add_writer(PerfEvent event) {
-  TRY(event.write_to(owner_));
+size_t MappedRing::add_writer(PerfEvent event) {
   writers_.push_back(std::move(event));
-  return {};
+  return writers_.size() - 1;
 }
 
 Source& MappedRing::source() {

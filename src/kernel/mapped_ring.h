@@ -32,7 +32,9 @@ class MappedRing {
   MappedRing& operator=(const MappedRing&) = delete;
   ~MappedRing();
 
-  Result<> add_writer(PerfEvent event);
+  // Returns its index. What it produces goes nowhere, and is not counted lost, until connect().
+  size_t add_writer(PerfEvent event);
+  Result<> connect(size_t writer) const { return writers_[writer].write_to(owner_); }
   const std::vector<PerfEvent>& writers() const { return writers_; }
 
   int cpu() const { return cpu_; }

@@ -138,6 +138,9 @@ void PerfSession::subscribe(Reach reach) {
 void PerfSession::add_subscription(Channel channel, perf_event_attr attr, Reach reach) {
   const auto finish = [&](Channel& made, perf_event_attr& its_attr) {
     its_attr.inherit = reach == Reach::kThreads && targets_.inherit;
+    // A thread born during an enable can inherit the event as disabled, for good. So these run from
+    // the start, and connecting them to their ring is what turns them on.
+    if (reach == Reach::kThreads && !targets_.traces_workload) its_attr.disabled = 0;
     made.targets_only = reach != Reach::kWholeCpus || targets_.whole_machine();
     made.layout = {its_attr.sample_type, its_attr.sample_regs_user};
     return &channels_.add(made);
@@ -197,13 +200,8 @@ Result<> PerfSession::attach(const Subscription& subscription, PerfPlace place) 
   if (!for_tasks && !watches(specs_[channel.spec], place.cpu)) return {};
   place.group_fd = TRY(open_writer(channel, subscription.attr, place, *ring));
   if (place.group_fd < 0) return {};
-  if (for_tasks) {
-    ring->writers().back().enable();
-    if (place.pid >= 0 && ring == rings_.all().front().get()) {
-      living_threads_->push_back(place.group_fd);
-    }
-  } else if (subscription.attr.enable_on_exec == 0) {
-    awaiting_enable_.emplace_back(ring, ring->writers().size() - 1);
+  if (for_tasks && place.pid >= 0 && ring == rings_.all().front().get()) {
+    living_threads_->push_back(place.group_fd);
   }
   // The kernel serves a group's later members first, so the copy precedes its event.
   if (subscription.copy_channel != nullptr) {
@@ -236,13 +234,26 @@ Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_at
   }
   channels_.bind(TRY(event->id()), channel);
   const int fd = event->fd();
-  TRY(ring.add_writer(event.take()));
+  const Writer writer{&ring, ring.add_writer(event.take()), attr.disabled && !attr.enable_on_exec};
+  if (spec == nullptr) {
+    TRY(start(writer));
+  } else {
+    awaiting_enable_.push_back(writer);
+  }
   return fd;
 }
 
-void PerfSession::enable() {
-  for (const auto& [ring, index] : awaiting_enable_) ring->writers()[index].enable();
-  awaiting_enable_ = {};
+Result<> PerfSession::start(const Writer& writer) {
+  TRY(writer.ring->connect(writer.index));
+  if (writer.needs_enabling) writer.ring->writers()[writer.index].enable();
+  return {};
+}
+
+Result<> PerfSession::enable() {
+  // Last first, so that an event finds its stack copy running.
+  for (; !awaiting_enable_.empty(); awaiting_enable_.pop_back())
+    TRY(start(awaiting_enable_.back()));
+  return {};
 }
 
 void PerfSession::disable() {
@@ -265,7 +276,7 @@ Result<IdList> PerfSession::follow_hotplug() {
     TRY(attach_cpu(cpu));
     returned.push_back(cpu);
   }
-  enable();
+  TRY(enable());
   return returned;
 }
 

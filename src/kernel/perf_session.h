@@ -27,7 +27,7 @@ class PerfSession {
 
   // Records about tasks flow from here on; events wait for enable().
   Result<> open();
-  void enable();
+  Result<> enable();
   void disable();
 
   // The kernel drops a CPU's events when it goes offline. This opens them again on those that have
@@ -59,6 +59,13 @@ class PerfSession {
     perf_event_attr copy_attr{};
   };
 
+  struct Writer {
+    MappedRing* ring;
+    size_t index;
+    bool needs_enabling;
+  };
+
+  static Result<> start(const Writer& writer);
   void probe_kernel();
   Reach choose_reach(size_t cpu_count);
   void subscribe(Reach reach);
@@ -80,8 +87,8 @@ class PerfSession {
   std::vector<Subscription> subscriptions_;
   std::vector<Filter> filter_state_;
   std::map<int, uint64_t> incarnations_;  // of the CPUs, when their events were opened
-  std::vector<std::pair<MappedRing*, size_t>> awaiting_enable_;  // by index among its writers
-  std::optional<std::vector<int>> living_threads_;               // one descriptor of each
+  std::vector<Writer> awaiting_enable_;
+  std::optional<std::vector<int>> living_threads_;  // one descriptor of each
   bool has_kernel_symbol_records_ = true;
   bool follows_every_task_ = false;
   bool may_cover_twice_ = false;

@@ -27,7 +27,7 @@ class JsonRenderer final : public Renderer {
   }
 
   void profile(const StackProfile& profile, Nanos time) override {
-    append_profile_json(out_.buffer(), profile, time);
+    append_profile_json(out_.buffer(), profile, time, [this](TextBuffer&) { out_.flush(); });
   }
 
   void text(std::string_view text) override { line("output", std::array{Note{"text", text}}); }

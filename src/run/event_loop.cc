@@ -74,7 +74,7 @@ Result<> EventLoop::start(Nanos before_records) {
   if (options.duration) deadline_ = start_ + *options.duration;
   if (options.usage_period) next_usage_ = start_ + *options.usage_period;
   pipeline_.begin(start_);
-  parts_.session.enable();
+  TRY(parts_.session.enable());
   report_.detail("tracing {}, with rings of {} KiB", parts_.targets.describe(),
                  parts_.session.rings().size() / 1024);
   report_.flush();

@@ -78,6 +78,7 @@ void RunReport::progress(std::string_view line) {
 }
 
 void RunReport::erase_progress() {
+  if (!progress_pending_) return;
   err_.buffer().append("\033[K");
   err_.flush();
   progress_pending_ = false;
@@ -110,9 +111,8 @@ Result<Sink*> RunReport::open_data_file(const std::string& path) {
 void RunReport::flame_graph(const std::string& name, const StackProfile& profile,
                             std::optional<Nanos> batch_start) {
   if (name.empty()) {
-    TextBuffer lines;
-    append_folded(lines, profile, "");
-    text(lines.view());
+    erase_progress();
+    append_folded(out_.buffer(), profile, "", [this](TextBuffer&) { out_.flush(); });
     return;
   }
   const std::string path = flame_graph_path(name);
@@ -124,7 +124,8 @@ void RunReport::flame_graph(const std::string& name, const StackProfile& profile
   const std::string time = WallClockText().text(renderer().wall_time(*batch_start));
   DataFile& file = files_.try_emplace(path, path).first->second;
   append_folded(file.buffer(), profile,
-                fmt::format("{};{};", time.substr(0, 10), time.substr(11, 8)));
+                fmt::format("{};{};", time.substr(0, 10), time.substr(11, 8)),
+                [&](TextBuffer&) { file.flush(); });
   file.flush();
 }
 

@@ -17,6 +17,7 @@
 namespace ringside {
 namespace {
 
+enum KeeperOrder { kLeaveThem, kEndThem };
 constexpr int kExecFailed = static_cast<int>(ErrorKind::kCannotRun);
 
 Result<std::pair<Fd, Fd>> socket_pair() {
@@ -74,14 +75,17 @@ bool reap_children() {
   return reaped == 0;
 }
 
-void end_descendants() {
-  constexpr Nanos kGrace = 800 * kMillisecond;
-  constexpr Nanos kGiveUp = kGrace + 300 * kMillisecond;  // one may be stuck in the kernel
-  const Nanos start = read_clock(CLOCK_MONOTONIC);
+void end_descendants(int leash) {
+  constexpr Nanos kGrace = 5 * kSecond;
+  constexpr Nanos kHurriedGrace = 600 * kMillisecond;
+  constexpr Nanos kKillingTime = 300 * kMillisecond;  // one may be stuck in the kernel
+  Nanos now = read_clock(CLOCK_MONOTONIC);
+  Nanos deadline = now + kGrace;
   signal_descendants(SIGTERM);
-  for (Nanos waited = 0; reap_children() && waited < kGiveUp;
-       waited = read_clock(CLOCK_MONOTONIC) - start) {
-    if (waited > kGrace) signal_descendants(SIGKILL);
+  for (; reap_children() && now < deadline + kKillingTime; now = read_clock(CLOCK_MONOTONIC)) {
+    pollfd closed{leash, POLLRDHUP};
+    if (::poll(&closed, 1, 0) > 0) deadline = std::min(deadline, now + kHurriedGrace);
+    if (now > deadline) signal_descendants(SIGKILL);
     sleep_for(2 * kMillisecond);
   }
 }
@@ -109,15 +113,14 @@ void end_descendants() {
     signalfd_siginfo info{};
     std::ignore = ::read(child_news, &info, sizeof info);
   }
-  // Ringside sends a word if the workload ended by itself. What that left running is meant to stay.
-  if (!receive_int(leash)) end_descendants();
+  if (receive_int(leash) != kLeaveThem) end_descendants(leash);
   ::_exit(0);
 }
 
 }  // namespace
 
 Result<Workload> Workload::fork(const std::string& program, const std::vector<std::string>& words,
-                                const Signals& signals) {
+                                Signals& signals) {
   auto [leash, keeper_leash] = TRY(socket_pair());
   auto [news, keeper_news] = TRY(socket_pair());
   auto [gate, workload_gate] = TRY(socket_pair());
@@ -137,6 +140,7 @@ Result<Workload> Workload::fork(const std::string& program, const std::vector<st
   }
   keeper_news.reset();
   Workload workload;
+  workload.signals_ = &signals;
   workload.program_ = program;
   workload.keeper_ = keeper;
   workload.pid_ = receive_int(news.get()).value_or(-1);
@@ -149,8 +153,17 @@ Result<Workload> Workload::fork(const std::string& program, const std::vector<st
 
 Workload::~Workload() {
   if (!news_.valid()) return;
-  terminate();
-  while (::waitpid(keeper_, nullptr, 0) < 0 && errno == EINTR) continue;
+  const Interruptions interruptions;
+  do {
+    signals_->collect();
+    terminate();
+  } while (::waitpid(keeper_, nullptr, 0) < 0 && errno == EINTR);
+}
+
+// The keeper obeys the first order only.
+void Workload::terminate() {
+  send_int(leash_.get(), kEndThem);
+  if (signals_->stop_requested()) leash_.reset();
 }
 
 Result<> Workload::release() {
@@ -165,7 +178,8 @@ Result<> Workload::release() {
 
 int Workload::read_status() {
   const int status = receive_int(news_.get()).value_or(128 + SIGKILL);
-  send_int(leash_.get(), 0);
+  // What it left running when it ended by itself, such as a daemon, is meant to stay.
+  send_int(leash_.get(), kLeaveThem);
   return status;
 }
 

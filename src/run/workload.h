@@ -14,7 +14,7 @@ class Workload {
  public:
   // The workload waits, before its exec, for release().
   static Result<Workload> fork(const std::string& program, const std::vector<std::string>& words,
-                               const Signals& signals);
+                               Signals& signals);
   Workload(Workload&& other) noexcept = default;
   Workload& operator=(Workload&& other) noexcept = default;
   ~Workload();
@@ -26,16 +26,18 @@ class Workload {
   int exit_fd() const { return news_.get(); }
   // Its status as a shell would give it. Only once exit_fd() is readable.
   int read_status();
-  // Asks it to end, and returns at once.
-  void terminate() { leash_.reset(); }
+  // Asks it to end, and returns at once. It has five seconds, or less than one if we are being
+  // stopped ourselves, before it is killed.
+  void terminate();
 
  private:
   Workload() = default;
 
+  Signals* signals_ = nullptr;
   std::string program_;
   int keeper_ = -1;
   int pid_ = -1;
-  Fd leash_;  // the keeper acts when this closes
+  Fd leash_;  // to the keeper: one order, or the end of the file
   Fd news_;   // from the keeper: the pid, then the status
   Fd gate_;   // to the workload: a byte to go; back: errno if the exec fails
 };
