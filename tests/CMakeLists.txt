@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)
 
+add_custom_target(unit_tests)
+
 # One program a folder of unit/, linked to the layer of the same name.
 file(GLOB unit_folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
 foreach(layer IN LISTS unit_folders)
@@ -9,6 +11,7 @@ foreach(layer IN LISTS unit_folders)
   target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_options(${layer}_test PRIVATE -O0)
   target_link_libraries(${layer}_test PRIVATE ringside_${layer} GTest::gtest_main ${RAPIDCHECK})
+  add_dependencies(unit_tests ${layer}_test)
   add_test(NAME ${layer} COMMAND ${layer}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
@@ -29,6 +32,7 @@ add_executable(scenario_test ${sources})
 target_include_directories(scenario_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(scenario_test PRIVATE -O0)
 target_link_libraries(scenario_test PRIVATE ringside_cli GTest::gtest_main ${RAPIDCHECK})
+add_dependencies(unit_tests scenario_test)
 add_test(NAME scenario COMMAND scenario_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 # Programs that live tests and the benchmark trace.

@@ -1,0 +1,10 @@
+add_executable(drain drain.cc)
+target_link_libraries(drain PRIVATE ringside_kernel)
+
+add_executable(deep_fp deep.cc)
+target_compile_options(deep_fp PRIVATE -fno-omit-frame-pointer)
+add_executable(deep_nofp deep.cc)
+target_compile_options(deep_nofp PRIVATE -fomit-frame-pointer)
+foreach(program deep_fp deep_nofp)
+  target_link_libraries(${program} PRIVATE ringside_options)
+endforeach()

@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# What the scripts share: the packages that each needs, and the build.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+build_packages=(
+  g++ cmake ninja-build pkgconf ccache mold
+  libabsl-dev libfmt-dev libtraceevent-dev libelf-dev libdw-dev libiberty-dev liblzma-dev
+  zlib1g-dev libprotozero-dev
+)
+
+# Tests, and the programs that they and the benchmark trace.
+test_packages=(
+  libgtest-dev librapidcheck-dev python3-pytest util-linux procps tmux
+  gcc-multilib binutils lld golang-go xz-utils libdebuginfod1 libjemalloc2 libtcmalloc-minimal4
+  qemu-system-x86 busybox-static cpio kmod chromium
+)
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo > /dev/null; then
+    sudo --preserve-env=CI,PATH "$@"
+  else
+    echo "$0: '$1' needs root; run this as root, or install sudo" >&2
+    return 1
+  fi
+}
+
+install_missing() {
+  local package missing=()
+  if ! command -v dpkg-query > /dev/null; then
+    echo "$0: this is not Debian; it needs the equivalents of: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing ${missing[*]}" >&2
+  as_root apt-get update -qq < /dev/null >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" < /dev/null >&2
+}
+
+install_test_tools() {
+  local packages=("${build_packages[@]}" "${test_packages[@]}")
+  # These are often installed from elsewhere.
+  command -v rustc > /dev/null || packages+=(rustc)
+  command -v npm > /dev/null || packages+=(nodejs npm)
+  install_missing "${packages[@]}"
+  # The guest's kernel is downloaded by name.
+  apt-cache show linux-image-amd64 &> /dev/null || as_root apt-get update -qq
+  [[ $root/node_modules/.package-lock.json -nt $root/package-lock.json ]] ||
+    (cd "$root" && npm ci --no-audit --no-fund --loglevel=error)
+}
+
+# configure FOLDER [CMAKE OPTION...]
+configure() {
+  cmake -S "$root" -B "$root/$1" -G Ninja --log-level=WARNING "${@:2}" > /dev/null
+}
+
+build_with_tests() {
+  configure build -DRINGSIDE_TESTS=ON -DRINGSIDE_WERROR="${CI:-OFF}"
+  ninja -C "$root/build" | tail -n 40
+}
