@@ -9,5 +9,7 @@ extern const Command kTraceCommand;
 extern const Command kSignalCommand;
 extern const Command kExprCommand;
 extern const Command kProfileCommand;
+extern const Command kTaskStateCommand;
+extern const Command kOnCpuCommand;
 
 }  // namespace ringside

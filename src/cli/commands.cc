@@ -8,10 +8,12 @@ namespace ringside {
 namespace {
 
 constexpr const Command* kAnalyses[] = {
-    &kTraceCommand,    //
-    &kProfileCommand,  //
-    &kSignalCommand,   //
-    &kExprCommand,     //
+    &kTraceCommand,      //
+    &kProfileCommand,    //
+    &kTaskStateCommand,  //
+    &kOnCpuCommand,      //
+    &kSignalCommand,     //
+    &kExprCommand,       //
 };
 
 constexpr const Utility* kUtilities[] = {

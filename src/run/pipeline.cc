@@ -77,6 +77,7 @@ bool Pipeline::step(Nanos horizon) {
     } else {
       on_other(record);
     }
+    if (done_) close_at(record.time());
     return !done_;
   });
   if (!done_) advance(merger_.watermark());
@@ -89,6 +90,7 @@ void Pipeline::advance(Nanos time) {
   next_boundary_ = stages_.next_boundary();
   if (!rate_guard_) return;
   done_ = done_ || !rate_guard_->advance(time);
+  if (done_) close_at(time);
   next_boundary_ = std::min(next_boundary_, rate_guard_->next_boundary());
 }
 
@@ -199,6 +201,7 @@ void Pipeline::on_gap(Record record) {
 }
 
 void Pipeline::finish(Nanos end) {
+  end = std::min(end, end_);
   stages_.report(end, true);
   stages_.for_each([&](Analyzer& analyzer) { analyzer.add_accounts(accounts_); });
   expressions_.add_accounts(accounts_);

@@ -25,7 +25,7 @@ class Pipeline {
   // Analyses what is safe to, given `horizon`. True if there is more to do right now.
   bool step(Nanos horizon);
   // No interval ends after this; later events belong to the last one.
-  void close_at(Nanos end) { end_ = end; }
+  void close_at(Nanos end) { end_ = std::min(end_, end); }
   // From now on events are counted as lost, to end quickly.
   void give_up() { giving_up_ = true; }
   void finish(Nanos end);

@@ -1,0 +1,282 @@
+#include <iterator>
+
+#include "analysis/heat_map_output.h"
+#include "analysis/sched_events.h"
+#include "analysis/selection.h"
+#include "analysis/stack_collector.h"
+#include "analyzers/analyzers.h"
+#include "base/escape.h"
+
+namespace ringside {
+namespace {
+
+// In the order of the table's rows.
+enum StateRow : uint8_t { kRun, kSleep, kDisk, kStopped, kTraced, kIdle, kDelay, kStateRows };
+struct StateWords {
+  std::string_view name;
+  std::string_view meaning;
+};
+constexpr std::array<StateWords, kStateRows> kStateWords = {{{"R", "running"},
+                                                             {"S", "sleeping"},
+                                                             {"D", "in uninterruptible sleep"},
+                                                             {"T", "stopped"},
+                                                             {"t", "stopped by a tracer"},
+                                                             {"I", "idle kernel thread"},
+                                                             {"RD", "waiting for a CPU"}}};
+
+// kStateRows if the span has none.
+StateRow state_row_of(const SchedSpan& span) {
+  if (span.state == SchedState::kRunning) return kRun;
+  if (span.state == SchedState::kRunnable) return kDelay;
+  for (uint8_t row = kSleep; span.state == SchedState::kBlocked && row < kDelay; ++row) {
+    if (kStateWords[row].name[0] == span.letter) return static_cast<StateRow>(row);
+  }
+  return kStateRows;
+}
+
+// The event that stands for a wait in another command's stream.
+struct WaitPayload {
+  Nanos duration_ns = 0;
+  int32_t pid = 0;
+  char state[4] = {};
+  char comm[16] = {};
+
+  static Result<const Schema*> define(Catalog& catalog) {
+    return catalog.define(
+        "", describe_format("task-state", 0, {},
+                            {{"u64 duration_ns", offsetof(WaitPayload, duration_ns), 8},
+                             {"int pid", offsetof(WaitPayload, pid), 4, true},
+                             {"char state[4]", offsetof(WaitPayload, state), 4},
+                             {"char comm[16]", offsetof(WaitPayload, comm), 16}},
+                            R"("comm=%s pid=%d state=%s duration_ns=%llu", )"
+                            "REC->comm, REC->pid, REC->state, REC->duration_ns"));
+  }
+};
+
+class TaskState final : public Analyzer {
+ public:
+  void declare(OptionSet& options) override {
+    options.flag("-S, --interruptible", "Measure only the sleeps S (and D, with -D)", only_sleep_);
+    options.flag("-D, --uninterruptible", "Measure only the sleeps D (and S, with -S)", only_disk_);
+    options.flag("--no-interruptible", "Measure everything but S", without_sleep_);
+    events_.declare_name_filter(options);
+    options.duration("--than D", "Print each longer sleep or wait for a CPU, with its two events",
+                     1, 0, than_);
+    options.flag("--perins", "Give each thread rows of its own", per_thread_);
+    stacks_.declare(options);
+    collector_.declare(options);
+  }
+
+  Result<Plan> plan(const Context& context) override {
+    context_ = &context;
+    TRY(choose_states());
+    Plan plan = TRY(events_.plan(context, SchedEvents::Needs::kWakeupsToo));
+    prints_waits_ = than_ && !context.nested;
+    if (context.nested) wait_schema_ = TRY(WaitPayload::define(context.catalog));
+    const StackRequest stack = TRY(stacks_.request());
+    // The stack of a wakeup is the waker's, which only a printed event shows.
+    for (EventSpec& spec : plan.events) {
+      if (&spec == &plan.events[SchedEvents::kSwitch] || prints_waits_) spec.stack = stack;
+    }
+    plan.has_profile = with_stacks_ = stack.wanted();
+    plan.has_tables = plan.has_histograms = true;
+    prints_profile_ = with_stacks_ && !than_ && !context.nested && !collector_.replaces_printing();
+    if (with_stacks_) {
+      TRY(collector_.start(context, StackProfile::Unit::kNanoseconds, 0, prints_profile_));
+    }
+    return plan;
+  }
+
+  void on_event(const Event& event) override {
+    events_.feed(event, tracker_, [&](SchedRole role, int tid, const SchedSpan& ended, auto& now) {
+      const StateRow row = state_row_of(ended);
+      if (measured_[row] && ended.length() > 0 && events_.selects(event, role, tid, ended.cpu)) {
+        count(event, role, tid, row, ended.length());
+        if (row != kRun && ended.length() > than_.value_or(0) &&
+            (than_ || with_stacks_ || wait_schema_ != nullptr)) {
+          tell_of_wait(event, role, tid, row, ended, now.note);
+        }
+      }
+      if (role == SchedRole::kLeaves) {
+        now.note.left_at = Stacks::is_transient(event.stack) ? StackId::kNone : event.stack;
+      }
+      if (prints_waits_ && role != SchedRole::kArrives) now.note.keep_start(event, *context_);
+    });
+  }
+
+  void on_gap(const Gap& /*gap*/) override { tracker_.forget_all(); }
+
+  void on_interval(const Interval& interval) override {
+    if (!rows_.empty() && !collector_.writes_to_stdout()) print_table(interval.end);
+    rows_.clear();
+    if (prints_profile_ && collector_.batch().total() > 0) {
+      context_->report.profile(collector_.batch(), interval.end);
+    }
+    collector_.on_interval(interval);
+  }
+
+  void add_accounts(Accounts& accounts) const override {
+    events_.add_accounts(tracker_, accounts);
+    accounts.add("keys_dropped", "keys dropped", rows_.total_dropped());
+    if (with_stacks_) accounts.add("waits_without_stack", "waits with no stack", without_stack_);
+    collector_.add_accounts(accounts);
+  }
+  std::string status() const override {
+    return fmt::format("{} threads, {} rows", tracker_.size(), rows_.size());
+  }
+
+ private:
+  static constexpr size_t kMostRows = 200'000;
+
+  struct Wait {
+    StackId left_at = StackId::kNone;  // the thread's stack when it last left a CPU
+    Event start;
+    TaskName start_comm;
+    std::vector<std::byte> start_payload;
+
+    void keep_start(const Event& event, const Context& context) {
+      start = event;
+      if (Stacks::is_transient(start.stack)) start.stack = StackId::kNone;
+      start_comm = TaskName(context.system.comm(event));
+      start_payload.assign(event.payload.begin(), event.payload.end());
+      start.payload = start_payload;
+    }
+    void clear() { left_at = StackId::kNone; }
+  };
+  struct Key {
+    Nanos born = 0;
+    int tid = 0;
+    uint32_t row = 0;
+  };
+  struct Times {
+    Histogram histogram;
+    TaskName name;
+    void clear() { histogram.clear(); }
+  };
+
+  Result<> choose_states() {
+    if (only_sleep_ && without_sleep_) {
+      return usage_error("-S and --no-interruptible contradict each other").with_fix("keep one");
+    }
+    for (size_t row = 0; row < kStateRows; ++row) {
+      measured_[row] = row == kSleep  ? only_sleep_ || !(only_disk_ || without_sleep_)
+                       : row == kDisk ? only_disk_ || !only_sleep_
+                                      : !only_sleep_ && !only_disk_;
+      if (!measured_[row]) continue;
+      const auto [name, meaning] = kStateWords[row];
+      heat_maps_[row] =
+          TRY(HeatMapOutput::open(*context_, {}, {}, fmt::format("{}: {}", name, meaning)));
+    }
+    return {};
+  }
+
+  void count(const Event& event, SchedRole role, int tid, StateRow row, Nanos length) {
+    heat_maps_[row].add(event.time, length);
+    Times* times =
+        rows_.find_or_add(per_thread_ ? Key{events_.born(tid), tid, row} : Key{.row = row});
+    if (times == nullptr) return;
+    times->histogram.add(length);
+    if (per_thread_) times->name = TaskName(events_.name(event, role));
+  }
+
+  void tell_of_wait(const Event& end, SchedRole role, int tid, StateRow row, const SchedSpan& span,
+                    const Wait& wait) {
+    const std::string_view name = events_.name(end, role);
+    const Task* task = events_.task(tid);
+    WaitPayload payload{span.length(), tid};
+    kStateWords[row].name.copy(payload.state, sizeof payload.state - 1);
+    name.copy(payload.comm, sizeof payload.comm - 1);
+    const Event whole{.time = span.end,
+                      .cpu = span.cpu,
+                      .pid = task != nullptr ? task->pid : tid,
+                      .tid = tid,
+                      .stack = wait.left_at,
+                      .schema = wait_schema_,
+                      .payload = std::as_bytes(std::span(&payload, 1))};
+    collector_.add(whole, name, span.length());
+    without_stack_ += wait.left_at == StackId::kNone ? 1 : 0;
+    Report& report = context_->report;
+    if (wait_schema_ != nullptr) report.event(context_->row(whole, false));
+    if (!prints_waits_ || collector_.writes_to_stdout()) return;
+
+    line_.clear();
+    line_.append("task-state: ");
+    line_.append_signed(tid);
+    line_.append(' ');
+    append_printable(line_, name);
+    line_.append(row == kDelay ? " RUNDELAY " : " WAIT ");
+    std::array<char, 40> digits;
+    const double length = static_cast<double>(span.length()) / kMillisecond;
+    line_.append({digits.data(), fmt::format_to(digits.data(), "{:.3f} ms\n", length)});
+    report.text(line_.view());
+    const std::array notes = {Note{"state", kStateWords[row].name}, Note{"thread", int64_t{tid}},
+                              Note{"duration_ns", static_cast<int64_t>(span.length())}};
+    for (const Event* event : {&wait.start, &end}) {
+      EventRow line = context_->row(*event, !collector_.replaces_printing());
+      if (event == &wait.start) line.comm = wait.start_comm.view();
+      line.notes = notes;
+      report.event(line);
+    }
+  }
+
+  void print_table(Nanos time) {
+    constexpr auto kLeft = TableColumn::Align::kLeft;
+    rows_.sort([](const auto& a, const auto& b) {
+      return std::tie(a.key.tid, a.key.born, a.key.row) <
+             std::tie(b.key.tid, b.key.born, b.key.row);
+    });
+    Table table{.name = "task-state", .time = time};
+    if (per_thread_) {
+      table.columns.push_back({.key = "tid", .heading = "thread", .width = 6});
+      table.columns.push_back({.key = "comm", .heading = "comm", .width = 15, .align = kLeft});
+    }
+    table.columns.push_back({.key = "state", .heading = "St", .align = kLeft});
+    add_latency_columns(table, LatencyText::kPercentiles);
+    rows_.supply(table, [this](const auto& entry, TableRow& row) {
+      if (per_thread_) row.add(entry.key.tid).add(entry.cell.name.view());
+      add_latency_cells(row.add(kStateWords[entry.key.row].name), entry.cell.histogram);
+    });
+    context_->report.table(table);
+  }
+
+  bool only_sleep_ = false;
+  bool only_disk_ = false;
+  bool without_sleep_ = false;
+  bool per_thread_ = false;
+  std::optional<Nanos> than_;
+  StackSwitches stacks_;
+  StackCollector collector_;
+
+  const Context* context_ = nullptr;
+  std::array<bool, kStateRows + 1> measured_{};
+  bool with_stacks_ = false;
+  bool prints_waits_ = false;
+  bool prints_profile_ = false;
+  const Schema* wait_schema_ = nullptr;  // if nested
+  SchedEvents events_;
+  SchedTracker<Wait> tracker_;
+  Aggregate<Key, Times> rows_{kMostRows};
+  std::array<HeatMapOutput, kStateRows> heat_maps_;
+  uint64_t without_stack_ = 0;
+  TextBuffer line_;
+};
+
+}  // namespace
+
+const Command kTaskStateCommand = {
+    .name = "task-state",
+    .summary = "Show how long threads run, sleep and wait for a CPU",
+    .usage = "[options] [-- workload]",
+    .about =
+        "Measures each stay in a state: R running, S sleeping, D in uninterruptible sleep, T\n"
+        "stopped, t stopped by a tracer, I idle kernel thread, RD runnable but waiting for a CPU.\n"
+        "With -g, the time off a CPU is added up by the stack at which each thread left it.",
+    .examples = R"(# Does this server sleep, or wait for a CPU?
+ringside task-state -p redis-server --perins -i 1000
+# Uninterruptible sleeps of more than 50 ms, where they began and who ended them
+ringside task-state -D --than 50ms -g --no-user-callchain
+# Where a command waits, as a flame graph weighted by time
+ringside task-state -g --export waits.html -- make)",
+    .make = make_analyzer<TaskState>};
+
+}  // namespace ringside
