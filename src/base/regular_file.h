@@ -11,4 +11,7 @@ namespace ringside {
 Fd open_regular_file(const std::string& path);
 Fd reopen_if_regular(const Fd& path_only);
 
+// Absolute and without links, or unchanged if it leads nowhere.
+std::string canonical_path(const std::string& path);
+
 }  // namespace ringside

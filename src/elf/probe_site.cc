@@ -3,9 +3,8 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
-#include <cstdlib>
+#include <set>
 #include <vector>
 
 #include "base/regular_file.h"
@@ -21,6 +20,7 @@ namespace {
 struct ProbeCandidate {
   CodeSymbol symbol;
   std::string_view name;
+  bool in_symtab;  // these follow those of .dynsym
 };
 
 template <typename Test>
@@ -29,7 +29,7 @@ std::vector<ProbeCandidate> candidates_where(const std::vector<SymbolList>& list
   for (const SymbolList& list : lists) {
     for (const CodeSymbol& symbol : list.symbols) {
       const std::string_view name = list.name_of(symbol);
-      if (test(name)) found.push_back({symbol, name});
+      if (test(name)) found.push_back({symbol, name, &list != &lists.front()});
     }
   }
   return found;
@@ -45,6 +45,14 @@ bool demangles_to(std::string_view name, std::string_view function) {
 
 // Keeps one candidate an address, of those that a new program would link to first.
 void keep_preferred(std::vector<ProbeCandidate>& found) {
+  // lld's .symtab does not show versions.
+  std::set<uint64_t> old;
+  for (ProbeCandidate& candidate : found) {
+    if (candidate.symbol.old_version) old.insert(candidate.symbol.address);
+    if (candidate.in_symtab && old.contains(candidate.symbol.address)) {
+      candidate.symbol.old_version = true;
+    }
+  }
   const auto rank = [](const ProbeCandidate& candidate) {
     return (candidate.symbol.exported ? 0 : 2) + (candidate.symbol.old_version ? 1 : 0);
   };
@@ -62,11 +70,8 @@ void keep_preferred(std::vector<ProbeCandidate>& found) {
 
 // What a stripped file has elsewhere: in a debug file, in MiniDebugInfo or in Go's own table.
 SymbolList symbols_kept_apart(const ElfFile& file, std::string_view display_path) {
-  std::array<char, PATH_MAX> resolved{};
-  std::string path(display_path);
-  if (::realpath(path.c_str(), resolved.data()) != nullptr) path = resolved.data();
-  const auto open = [](const std::string& name) { return open_regular_file(name); };
-  if (const auto debug = find_debug_file(file, {path, open, open})) {
+  const std::string path = canonical_path(std::string(display_path));
+  if (const auto debug = find_debug_file(file, {path, open_regular_file, open_regular_file})) {
     return read_symbols(debug->elf, SHT_SYMTAB);
   }
   if (const auto mini = read_mini_debug_info(file)) return read_symbols(*mini, SHT_SYMTAB);

@@ -110,6 +110,10 @@ SymbolList read_plt_symbols(const ElfFile& file,
   return list;
 }
 
+bool is_frameless_stub(std::string_view name) {
+  return name.ends_with("@plt") || name.starts_with("__x86.get_pc_thunk.");
+}
+
 std::optional<uint64_t> jump_target(const ElfFile& file, uint64_t address) {
   const std::string code = file.read_loaded(address, 9);
   DwarfCursor in(code, landing_pad_size(code));

@@ -1,14 +1,12 @@
 #include "kernel/kernel_text.h"
 
-#include <linux/bpf.h>
-#include <sys/syscall.h>
-
 #include <array>
 #include <cerrno>
 #include <cstring>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/bpf_call.h"
 
 namespace ringside {
 namespace {
@@ -27,32 +25,25 @@ void add_module_ranges(std::vector<KernelCodeRange>& ranges) {
 
 void add_bpf_ranges(std::vector<KernelCodeRange>& ranges) {
   constexpr uint32_t kMaxFunctions = 256;  // the kernel's limit for one program
-  bpf_attr request;
-  const auto clear = [&] { std::memset(&request, 0, sizeof request); };
-  const auto ask = [&](int command) {
-    return static_cast<int>(::syscall(SYS_bpf, command, &request, sizeof request));
-  };
-  for (uint32_t id = 0;;) {
-    clear();
-    request.start_id = id;
-    if (ask(BPF_PROG_GET_NEXT_ID) != 0) return;
-    id = request.next_id;
-    clear();
-    request.prog_id = id;
-    const Fd program(ask(BPF_PROG_GET_FD_BY_ID));
+  bpf_attr next{};
+  const auto after_last = [&](bpf_attr& request) { request.start_id = next.next_id; };
+  while (call_bpf(BPF_PROG_GET_NEXT_ID, after_last, &next) == 0) {
+    const Fd program(call_bpf(BPF_PROG_GET_FD_BY_ID,
+                              [&](bpf_attr& request) { request.prog_id = next.next_id; }));
     if (!program.valid()) continue;
 
     std::array<uint64_t, kMaxFunctions> starts{};
     std::array<uint32_t, kMaxFunctions> sizes{};
     bpf_prog_info info{};
     info.nr_jited_ksyms = info.nr_jited_func_lens = kMaxFunctions;
-    info.jited_ksyms = reinterpret_cast<uintptr_t>(starts.data());
-    info.jited_func_lens = reinterpret_cast<uintptr_t>(sizes.data());
-    clear();
-    request.info.bpf_fd = static_cast<uint32_t>(program.get());
-    request.info.info_len = sizeof info;
-    request.info.info = reinterpret_cast<uintptr_t>(&info);
-    if (ask(BPF_OBJ_GET_INFO_BY_FD) != 0) continue;
+    info.jited_ksyms = bpf_pointer(starts.data());
+    info.jited_func_lens = bpf_pointer(sizes.data());
+    const auto ask_for_info = [&](bpf_attr& request) {
+      request.info.bpf_fd = static_cast<uint32_t>(program.get());
+      request.info.info_len = sizeof info;
+      request.info.info = bpf_pointer(&info);
+    };
+    if (call_bpf(BPF_OBJ_GET_INFO_BY_FD, ask_for_info) != 0) continue;
     for (size_t i = 0; i < kMaxFunctions && starts[i] != 0; ++i) {
       ranges.push_back({starts[i], sizes[i]});
     }

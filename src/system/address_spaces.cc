@@ -102,7 +102,7 @@ void AddressSpaces::on_exec(int pid) {
   forget(pid);
   AddressSpace& space = spaces_[pid];
   space.pid = pid;
-  space.is_known = true;
+  space.is_known = space.is_in_exec = true;
 }
 
 void AddressSpaces::on_exit(int pid) {

@@ -26,6 +26,7 @@ struct AddressSpace {
   std::shared_ptr<const TargetRoot> root;
   bool root_is_checked = false;  // since the last fork or exec
   bool is_known = false;         // `ranges` is complete, though after an exec it starts empty
+  bool is_in_exec = false;       // until a sample shows the new program
   bool has_exited = false;
   std::optional<JitOwner> jit_owner;
   std::shared_ptr<Module> jit;

@@ -142,10 +142,14 @@ std::optional<FrameRule> Binary::find_rule(uint64_t address, bool is_return) {
   }
   if (auto rule = eh_frame_.rule_at(address)) return rule;
   if (auto rule = debug_frame_.rule_at(address)) return rule;
-  if (is_return) return std::nullopt;
-  // Nothing is pushed yet at a function's first byte, or in a PLT entry of lld's or mold's.
+  if (is_return) {
+    // Newer 32-bit vdsos describe their signal trampoline only from its first byte.
+    const std::optional<FrameRule> rule = eh_frame_.rule_at(address + 1);
+    return rule && rule->is_signal_frame ? rule : std::nullopt;
+  }
+  // Nothing is pushed yet at a function's first byte.
   const std::optional<SymbolMatch> symbol = symbol_at(address);
-  if (symbol && (symbol->start == address || symbol->name.ends_with("@plt"))) {
+  if (symbol && (symbol->start == address || is_frameless_stub(symbol->name))) {
     return frameless_rule(abi_, 0);
   }
   return std::nullopt;

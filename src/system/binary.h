@@ -23,7 +23,7 @@ class Binary {
   struct Options {
     bool lines = false;
     size_t max_size = SIZE_MAX;  // for DWARF, the one part that can be left out
-    std::function<void(std::string_view)> warn;
+    std::function<void(std::string_view)> warn = [](std::string_view) {};
   };
 
   // Null if it is not an ELF file.

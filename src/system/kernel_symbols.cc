@@ -9,16 +9,25 @@ namespace ringside {
 namespace {
 
 constexpr size_t kMaxKernelChanges = 65536;
+constexpr size_t kMaxSymbolQueries = 10000;  // by then the whole table would have been cheaper
 constexpr uint64_t kKernelPageSize = 4096;
 
 bool marks_end_of_text(std::string_view name) { return name == "_etext" || name == "_einittext"; }
 
-// Section marks share an address with the first function, and __do_sys_x with __x64_sys_x.
+bool is_section_mark(std::string_view name) {
+  return name == "_text" || name == "_stext" || name == "_sinittext" ||
+         name.ends_with("_text_start") || name.ends_with("_text_end");
+}
+
+// "bpf_prog_" and a tag of 16 hex digits, unlike the kernel's own bpf_prog_run.
+bool is_bpf_program(std::string_view name) {
+  return name.starts_with("bpf_prog_") && name.size() >= 25 &&
+         parse_integer<uint64_t>(name.substr(9, 16), 16);
+}
+
+// Section marks share an address with the first function, and __ia32_sys_x with __x64_sys_x.
 uint8_t kernel_alias_rank(std::string_view name, char type) {
-  if (name == "_text" || name == "_stext" || name == "_sinittext" ||
-      name.ends_with("_text_start") || name.ends_with("_text_end")) {
-    return 3;
-  }
+  if (is_section_mark(name)) return 3;
   if (name.starts_with("__ia32_")) return 2;
   return type == 'T' ? 0 : 1;
 }
@@ -42,7 +51,8 @@ std::string unescape_printk(std::string_view text) {
 
 KernelSymbols::KernelSymbols(std::function<std::string()> read_printk_formats,
                              std::function<void(std::string_view)> warn)
-    : KernelSymbols(std::move(read_printk_formats), std::move(warn), Source{}) {}
+    : KernelSymbols(std::move(read_printk_formats), std::move(warn),
+                    Source{.open_query = SymbolQuery::open}) {}
 
 KernelSymbols::KernelSymbols(std::function<std::string()> read_printk_formats,
                              std::function<void(std::string_view)> warn, Source source)
@@ -83,7 +93,7 @@ uint32_t KernelSymbols::edition_at(uint64_t address) const {
 std::optional<KernelNames::Symbol> KernelSymbols::symbol_in_edition(uint32_t edition,
                                                                     uint64_t address) {
   if (edition == 0) edition = edition_among(departed_, address);
-  if (edition == 0) return symbol_in_table(address);
+  if (edition == 0) return symbol_from_kernel(address);
   const Change& change = changes_[edition - 1];
   return Symbol{change.name, address - change.address,
                 change.name.starts_with("bpf_") ? "bpf" : ""};
@@ -92,7 +102,37 @@ std::optional<KernelNames::Symbol> KernelSymbols::symbol_in_edition(uint32_t edi
 std::optional<KernelNames::Symbol> KernelSymbols::symbol_at(uint64_t address) {
   if (const uint32_t edition = edition_at(address)) return symbol_in_edition(edition, address);
   if (edition_among(departed_, address) != 0) return std::nullopt;
-  return symbol_in_table(address);
+  return symbol_from_kernel(address);
+}
+
+std::optional<KernelNames::Symbol> KernelSymbols::symbol_from_kernel(uint64_t address) {
+  const auto symbol_of = [&](const auto& entry) {
+    return Symbol{entry.second.name, address - entry.first, entry.second.module};
+  };
+  if (auto after = answers_.upper_bound(address); after != answers_.begin()) {
+    if (--after; address - after->first < after->second.size) return symbol_of(*after);
+  }
+  if (queries_++ == 0 && source_.open_query) query_ = source_.open_query();
+  const std::optional<std::string> text =
+      query_ && queries_ <= kMaxSymbolQueries ? query_->describe(address) : std::nullopt;
+  if (!text) return symbol_in_table(address);
+
+  // "name+0x10/0x80 [module]"
+  const std::vector<std::string_view> words = split(*text, ' ');
+  const size_t plus = words[0].rfind("+0x");
+  const size_t slash = words[0].rfind("/0x");
+  if (plus == std::string::npos || slash == std::string::npos) return std::nullopt;
+  const std::string_view name = words[0].substr(0, plus);
+  const auto offset = parse_integer<uint64_t>(words[0].substr(plus + 3, slash - plus - 3), 16);
+  const auto size = parse_integer<uint64_t>(words[0].substr(slash + 3), 16);
+  if (!offset || !size || marks_end_of_text(name)) return std::nullopt;
+  // The kernel may give a section's mark for the function that shares its address.
+  if (is_section_mark(name)) return symbol_in_table(address);
+  std::string_view module = is_bpf_program(name) ? "bpf" : "";
+  if (words.size() > 1 && words[1].size() > 2) module = words[1].substr(1, words[1].size() - 2);
+  return symbol_of(
+      *answers_.emplace(address - *offset, Answer{*size, std::string(name), std::string(module)})
+           .first);
 }
 
 std::optional<KernelNames::Symbol> KernelSymbols::symbol_in_table(uint64_t address) {

@@ -9,16 +9,18 @@
 #include "event/kernel_names.h"
 #include "event/mapping.h"
 #include "kernel/kernel_text.h"
+#include "kernel/symbol_query.h"
 
 namespace ringside {
 
 // Names for the kernel, its modules and BPF programs. Nothing is read until a name is asked for.
 class KernelSymbols final : public KernelNames {
  public:
-  // The running kernel, unless a test stands in for it.
+  // The running kernel, unless a test stands in for it. With no query, kallsyms is read.
   struct Source {
     std::function<Result<>(const std::function<void(std::string_view)>&)> kallsyms = read_kallsyms;
     std::function<std::vector<KernelCodeRange>()> loaded_code = loaded_kernel_code;
+    std::function<std::optional<SymbolQuery>()> open_query;
   };
 
   KernelSymbols(std::function<std::string()> read_printk_formats,
@@ -51,6 +53,13 @@ class KernelSymbols final : public KernelNames {
     std::string name;
   };
 
+  struct Answer {
+    uint64_t size;
+    std::string name;
+    std::string module;
+  };
+
+  std::optional<Symbol> symbol_from_kernel(uint64_t address);
   void load_table();
   void add_line(std::string_view line);
   void load_strings();
@@ -60,6 +69,10 @@ class KernelSymbols final : public KernelNames {
   std::function<std::string()> read_printk_formats_;
   std::function<void(std::string_view)> warn_;
   Source source_;
+
+  std::optional<SymbolQuery> query_;
+  size_t queries_ = 0;
+  std::map<uint64_t, Answer> answers_;  // by the symbol's address
 
   bool table_loaded_ = false;
   std::vector<Entry> entries_;

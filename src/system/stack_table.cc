@@ -12,13 +12,12 @@ StackTable::StackTable(size_t max_frames)
     : max_nodes_(max_frames + 2), nodes_(2), index_(0, {&nodes_}, {&nodes_}) {}
 
 StackId StackTable::intern(std::span<const FramePlace> places, bool cut) {
-  if (last_path_.size() < places.size()) last_path_.resize(places.size(), kWholeRoot);
   const NodeIdentity same{&nodes_};
   uint32_t caller = cut ? kCutRoot : kWholeRoot;
   for (size_t depth = 0; depth < places.size(); ++depth) {
     const FramePlace& place = places[places.size() - 1 - depth];
     const Node node{place.offset, place.address, place.tag, caller};
-    uint32_t& index = last_path_[depth];
+    uint32_t index = nodes_[caller].last_callee;
     if (index == kWholeRoot || !same(index, node)) {
       if (const auto found = index_.find(node); found != index_.end()) {
         index = *found;
@@ -29,6 +28,7 @@ StackId StackTable::intern(std::span<const FramePlace> places, bool cut) {
         nodes_.push_back(node);
         index_.insert(index);
       }
+      nodes_[caller].last_callee = index;
     }
     caller = index;
   }

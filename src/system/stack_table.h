@@ -52,6 +52,7 @@ class StackTable {
     uint64_t address;
     uint32_t tag;
     uint32_t caller;
+    uint32_t last_callee = 0;  // usually the next one too, which saves a search
     Tally tally;
   };
   // The set holds indexes of nodes, and can be searched with a node.
@@ -78,7 +79,6 @@ class StackTable {
   size_t max_nodes_;
   std::vector<Node> nodes_;  // the first two are the roots of whole and of cut stacks
   absl::flat_hash_set<uint32_t, NodeIdentity, NodeIdentity> index_;
-  std::vector<uint32_t> last_path_;  // most stacks share their callers with the one before
 };
 
 }  // namespace ringside

@@ -2,18 +2,29 @@
 
 #include <algorithm>
 
+#include "unwind/thread_state.h"
+
 namespace ringside {
 namespace {
 
-constexpr size_t kMaxKnownAddresses = 200'000;
+constexpr int kKnownPairBits = 14;
 constexpr size_t kKernelChainLimit = 127;  // the default of kernel.perf_event_max_stack
 
 // Only start-up code lies beyond these, and frame pointers seldom lead through it.
 bool is_thread_start(std::string_view name) {
-  constexpr std::string_view kNames[] = {
-      "_start",         "__libc_start_main", "__libc_start_call_main", "libc_start_main_stage2",
-      "start_thread",   "__clone",           "__start_context",        "runtime.goexit",
-      "runtime.mstart", "runtime.mcall",     "runtime.morestack",      "runtime.rt0_go"};
+  constexpr std::string_view kNames[] = {"_start",
+                                         "_dl_start_user",
+                                         "__libc_start_main",
+                                         "__libc_start_call_main",
+                                         "libc_start_main_stage2",
+                                         "start_thread",
+                                         "__clone",
+                                         "__start_context",
+                                         "runtime.goexit",
+                                         "runtime.mstart",
+                                         "runtime.mcall",
+                                         "runtime.morestack",
+                                         "runtime.rt0_go"};
   return std::find(std::begin(kNames), std::end(kNames), name) != std::end(kNames);
 }
 
@@ -31,14 +42,15 @@ bool StackWalker::walk(int pid, const RawStack& raw, size_t max_depth,
   // The kernel does not say when it stops at a limit.
   if (chain.kernel.size() >= max_depth || chain.kernel.size() == kKernelChainLimit) return true;
 
-  if (known_.size() > kMaxKnownAddresses || revision_ != spaces_.modules().revision()) {
-    known_.clear();
+  if (known_.empty() || revision_ != spaces_.modules().revision()) {
+    known_.assign(size_t{1} << kKnownPairBits, {});
     revision_ = spaces_.modules().revision();
   }
   places_ = &places;
   max_depth_ = max_depth;
   space_ = spaces_.find(pid);
   range_ = nullptr;
+  if (has_stale_registers(raw)) return false;
   return !walk_user_stack(raw, chain.user, *this) && !ends_at_thread_start();
 }
 
@@ -77,12 +89,28 @@ bool StackWalker::accept() {
 
 // The place's module must have a binary.
 StackWalker::Known& StackWalker::known_of(const FramePlace& place) {
-  const auto [entry, is_new] = known_.try_emplace(std::pair(place.offset, place.tag));
-  if (is_new) {
-    Binary& binary = *spaces_.modules().at(place.source()).binary;
-    entry->second.rule = binary.rule_at(place.offset, place.is_return());
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  const uint64_t hash = (place.offset ^ uint64_t{place.tag} << 32) * kGoldenRatio;
+  std::array<Known, 2>& pair = known_[hash >> (64 - kKnownPairBits)].entries;
+  for (Known& known : pair) {
+    if (known.offset == place.offset && known.tag == place.tag) return known;
   }
-  return entry->second;
+  Binary& binary = *spaces_.modules().at(place.source()).binary;
+  pair[1] = pair[0];
+  pair[0] = {place.offset, place.tag, std::nullopt,
+             binary.rule_at(place.offset, place.is_return())};
+  return pair[0];
+}
+
+// Until execve returns, the registers are those of the program that it replaced.
+bool StackWalker::has_stale_registers(const RawStack& raw) {
+  if (space_ == nullptr || !space_->is_in_exec) return false;
+  const ThreadState state(raw);
+  const std::optional<uint64_t> leaf = state.get(state.abi().program_counter);
+  if (!leaf) return false;
+  const bool has_no_stack = raw.requested_size != 0 && raw.user_stack.empty();
+  space_->is_in_exec = !places_->empty() && (has_no_stack || space_->find(*leaf) == nullptr);
+  return space_->is_in_exec;
 }
 
 bool StackWalker::ends_at_thread_start() {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <vector>
 
 #include "system/address_spaces.h"
@@ -22,18 +20,26 @@ class StackWalker final : private WalkTarget {
 
  private:
   struct Known {
-    const FrameRule* rule = nullptr;
+    uint64_t offset = 0;
+    uint32_t tag = 0;  // never 0 for a module's code
     std::optional<bool> starts_thread;
+    const FrameRule* rule = nullptr;
+  };
+  // One cache line, the newer first. A hash map took twice as long: samples come in short bursts,
+  // so little is still in the processor's cache.
+  struct alignas(64) KnownPair {
+    std::array<Known, 2> entries;
   };
 
   CodeAt look_up(uint64_t address, bool is_return) override;
   bool accept() override;
   Known& known_of(const FramePlace& place);
   bool ends_at_thread_start();
+  bool has_stale_registers(const RawStack& raw);
 
   AddressSpaces& spaces_;
   const KernelSymbols& kernel_;
-  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, Known> known_;  // by offset and tag
+  std::vector<KnownPair> known_;
   uint32_t revision_ = 0;
 
   // Of the walk under way.

@@ -172,7 +172,7 @@ class CfiInterpreter {
   bool keeps_frame_pointer() const {
     const Abi& abi = *section_.abi;
     const ValueRule& saved = row_.registers[abi.frame_pointer];
-    if (saved.kind == Kind::kAtExpression) {
+    if (saved.kind == Kind::kAtExpression && row_.cfa.kind == Kind::kExpression) {
       // A function that realigns its stack builds a frame record after doing so.
       const char at_frame_pointer[] = {2, static_cast<char>(DW_OP_breg0 + abi.frame_pointer), 0};
       return section_.bytes.substr(static_cast<size_t>(saved.operand), 3) ==
@@ -189,10 +189,13 @@ class CfiInterpreter {
                    .is_signal_frame = function_.is_signal_frame,
                    .keeps_frame_pointer = keeps_frame_pointer(),
                    .section = section_.bytes};
+    rule.is_plain = rule.cfa.kind == Kind::kRegister && rule.return_address.kind == Kind::kAtCfa &&
+                    !rule.is_signal_frame;
     for (uint8_t number = 0; number < kRegisterCount; ++number) {
       const ValueRule& saved = row_.registers[number];
       if (saved.kind == Kind::kUnchanged || number == function_.return_register) continue;
       rule.saved[rule.saved_count++] = {saved.kind, number, saved.source, saved.operand};
+      rule.is_plain = rule.is_plain && saved.kind == Kind::kAtCfa;
     }
     return rule;
   }

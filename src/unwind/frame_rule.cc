@@ -12,6 +12,7 @@ constexpr FrameRule make_frame_pointer_rule(const Abi& abi) {
       .return_address = {ValueRule::Kind::kAtCfa, 0, 0, -abi.word_size},
       .saved_count = 1,
       .keeps_frame_pointer = true,
+      .is_plain = true,
       .saved = {{{ValueRule::Kind::kAtCfa, abi.frame_pointer, 0, -2 * abi.word_size}}},
   };
 }
@@ -40,6 +41,7 @@ FrameRule frameless_rule(const Abi& abi, int32_t frame_size) {
   return {
       .cfa = {ValueRule::Kind::kRegister, 0, abi.stack_pointer, frame_size + abi.word_size},
       .return_address = {ValueRule::Kind::kAtCfa, 0, 0, -abi.word_size},
+      .is_plain = true,
   };
 }
 

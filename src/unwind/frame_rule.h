@@ -36,6 +36,8 @@ struct FrameRule {
   uint8_t saved_count = 0;
   bool is_signal_frame = false;  // its "caller" was interrupted, and made no call
   bool keeps_frame_pointer = false;
+  // The CFA is a register plus a number, and all else is stored near it. Nearly every rule is so.
+  bool is_plain = false;
   // Go's tables give a frame's size, but not whether the frame pointer is set up yet.
   bool may_keep_frame_pointer = false;
   std::array<ValueRule, kRegisterCount> saved{};

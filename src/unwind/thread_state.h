@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "event/raw_stack.h"
-#include "unwind/registers.h"
+#include "unwind/frame_rule.h"
 
 namespace ringside {
 
@@ -47,6 +47,12 @@ class ThreadState {
               uint64_t{1} << abi_.program_counter;
   }
 
+  // The common step, in one pass: `rule` must be plain. False leaves everything as it was.
+  bool step_plainly(const FrameRule& rule) {
+    return abi_.word_size == 8 ? step_plainly_with<uint64_t>(rule)
+                               : step_plainly_with<uint32_t>(rule);
+  }
+
   std::optional<uint64_t> read_word(uint64_t address) const {
     const uint64_t into = address - copy_start_;
     if (into >= copy_.size() || copy_.size() - into < abi_.word_size) return std::nullopt;
@@ -55,6 +61,31 @@ class ThreadState {
 
  private:
   static constexpr uint64_t kPerfAbi32 = 1;  // PERF_SAMPLE_REGS_ABI_32
+
+  template <typename Word>
+  bool step_plainly_with(const FrameRule& rule) {
+    if (!get(rule.cfa.source) || copy_.size() < sizeof(Word)) return false;
+    const uint64_t cfa = values_[rule.cfa.source] + static_cast<uint64_t>(rule.cfa.operand);
+    const uint64_t last = copy_.size() - sizeof(Word);
+    const auto place_of = [&](const ValueRule& value) {
+      return cfa + static_cast<uint64_t>(value.operand) - copy_start_;
+    };
+    // Stacks grow down, so a caller's frame is higher.
+    if (place_of(rule.return_address) > last || cfa <= values_[abi_.stack_pointer]) return false;
+    set(abi_.program_counter, load<Word>(&copy_[place_of(rule.return_address)]));
+    set(abi_.stack_pointer, cfa);
+    for (size_t i = 0; i < rule.saved_count; ++i) {
+      const uint8_t target = rule.saved[i].target;
+      const uint64_t place = place_of(rule.saved[i]);
+      if (place <= last) {
+        values_[target] = load<Word>(&copy_[place]);
+        known_ |= uint64_t{1} << target;
+      } else if (static_cast<int64_t>(place) > 0) {
+        forget(target);
+      }  // else it is under the stack pointer: an epilogue has popped it without saying so
+    }
+    return true;
+  }
 
   const Abi& abi_;
   Bytes copy_;

@@ -30,6 +30,7 @@ class UserWalk {
 
  private:
   using Kind = ValueRule::Kind;
+  static constexpr uint64_t kNoLink = ~uint64_t{0};
 
   bool walk_copy(const FrameRule* rule) {
     sampled_frame_pointer_ = state_.get(abi_.frame_pointer);
@@ -40,17 +41,21 @@ class UserWalk {
       if (guessing || (rule->may_keep_frame_pointer && frame_pointer_is_set_up(*rule))) {
         rule = &frame_pointer_rule(abi_);
       }
-      const std::optional<uint64_t> frame_pointer = state_.get(abi_.frame_pointer);
-      if (rule->is_outermost() || (rule->keeps_frame_pointer && frame_pointer == 0U)) return true;
+      const uint64_t frame_pointer =
+          rule->keeps_frame_pointer ? state_.get(abi_.frame_pointer).value_or(kNoLink) : kNoLink;
+      if (rule->is_outermost() || frame_pointer == 0) return true;
 
-      const std::optional<uint64_t> caller = step(*rule);
-      if (caller == 0U) return !guessing;
-      if (guessing) state_.forget_all_but_frame();
-      const CodeAt code = caller ? target_.look_up(*caller, !rule->is_signal_frame) : CodeAt{};
+      const bool stepped = rule->is_plain ? state_.step_plainly(*rule) : step(*rule);
+      CodeAt code;
+      if (stepped) {
+        const uint64_t caller = state_.get(abi_.program_counter).value_or(0);
+        if (caller == 0) return !guessing;
+        if (guessing) state_.forget_all_but_frame();
+        code = target_.look_up(caller, !rule->is_signal_frame);
+      }
       // Since 6.11 the kernel's chain has the true caller of a function with a return probe.
-      if (!caller || code.kind == CodeAt::Kind::kProbeTrampoline) {
-        const size_t index = rule->keeps_frame_pointer ? index_in_chain(frame_pointer) : 0;
-        if (index != 0) return walk_chain(index);
+      if (!stepped || code.kind == CodeAt::Kind::kProbeTrampoline) {
+        if (const size_t index = index_in_chain(frame_pointer)) return walk_chain(index);
       }
       if (code.kind == CodeAt::Kind::kUnmapped || !target_.accept()) return false;
       if (code.kind != CodeAt::Kind::kCode) return false;
@@ -77,7 +82,8 @@ class UserWalk {
   }
 
   // The entry that the kernel read through `frame_pointer`, or 0 if its walk did not pass there.
-  size_t index_in_chain(std::optional<uint64_t> frame_pointer) const {
+  size_t index_in_chain(uint64_t frame_pointer) const {
+    if (frame_pointer == kNoLink) return 0;
     std::optional<uint64_t> link = sampled_frame_pointer_;
     for (size_t index = chain_start_; link && index < chain_.size(); ++index) {
       if (link == frame_pointer) return index;
@@ -98,41 +104,30 @@ class UserWalk {
     return cfa && state_.get(abi_.frame_pointer) == *cfa - 2U * abi_.word_size;
   }
 
-  // Moves to the caller's frame and gives its program counter.
-  std::optional<uint64_t> step(const FrameRule& rule) {
+  // Moves to the caller's frame by any rule. A signal frame's may be on another stack.
+  bool step(const FrameRule& rule) {
     const std::optional<uint64_t> cfa = value_of(rule, rule.cfa, std::nullopt);
-    if (!cfa) return std::nullopt;
+    if (!cfa) return false;
     const std::optional<uint64_t> caller = value_of(rule, rule.return_address, cfa);
-    if (!caller) return std::nullopt;
-    // Stacks grow down; only a signal, or code that holds its return address, bends that.
-    if (rule.return_address.kind == Kind::kAtCfa && !rule.is_signal_frame &&
-        *cfa <= state_.get(abi_.stack_pointer).value_or(0)) {
-      return std::nullopt;
-    }
+    if (!caller) return false;
 
     // Every rule reads the callee's registers, so none is written until all are known.
-    std::array<uint64_t, kRegisterCount> values;
-    uint32_t known = 0;
-    for (size_t i = 0; i < rule.saved_count; ++i) {
-      const std::optional<uint64_t> value = value_of(rule, rule.saved[i], cfa);
-      values[i] = value.value_or(0);
-      known |= uint32_t{value.has_value()} << i;
-    }
+    std::array<std::optional<uint64_t>, kRegisterCount> values;
+    for (size_t i = 0; i < rule.saved_count; ++i) values[i] = value_of(rule, rule.saved[i], cfa);
     state_.set(abi_.stack_pointer, *cfa);
     for (size_t i = 0; i < rule.saved_count; ++i) {
-      if ((known >> i & 1) != 0) {
-        state_.set(rule.saved[i].target, values[i]);
+      if (const std::optional<uint64_t> value = values[i]) {
+        state_.set(rule.saved[i].target, *value);
       } else {
         state_.forget(rule.saved[i].target);
       }
     }
     state_.set(abi_.program_counter, *caller);
-    return caller;
+    return true;
   }
 
-  [[gnu::always_inline]] std::optional<uint64_t> value_of(const FrameRule& frame,
-                                                          const ValueRule& rule,
-                                                          std::optional<uint64_t> cfa) const {
+  std::optional<uint64_t> value_of(const FrameRule& frame, const ValueRule& rule,
+                                   std::optional<uint64_t> cfa) const {
     const auto operand = static_cast<uint64_t>(int64_t{rule.operand});
     if (rule.kind == Kind::kAtCfa) {
       const uint64_t slot = cfa.value_or(0) + operand;
@@ -149,14 +144,21 @@ class UserWalk {
     }
     if (rule.kind == Kind::kCfa) return cfa.value_or(0) + operand;
     if (rule.kind == Kind::kUnchanged || rule.kind == Kind::kUndefined) return std::nullopt;
-    return value_of_expression(DwarfCursor(frame.section, operand), rule.kind, cfa);
+    return value_of_expression(frame, rule, cfa);
   }
 
-  std::optional<uint64_t> value_of_expression(DwarfCursor in, Kind kind,
+  std::optional<uint64_t> value_of_expression(const FrameRule& frame, const ValueRule& rule,
                                               std::optional<uint64_t> cfa) const {
+    DwarfCursor in(frame.section, static_cast<uint64_t>(rule.operand));
     const std::optional<uint64_t> value =
         evaluate_dwarf_expression(in.take(in.uleb()), state_, cfa);
-    return value && kind == Kind::kAtExpression ? state_.read_word(*value) : value;
+    if (!value || rule.kind == Kind::kExpression) return value;
+    // GCC leaves "saved where it points" on the frame pointer after an epilogue has restored it.
+    if (rule.target == abi_.frame_pointer && value == state_.get(rule.target) &&
+        (value < state_.copy_start() || value >= cfa)) {
+      return value;
+    }
+    return state_.read_word(*value);
   }
 
   ThreadState state_;

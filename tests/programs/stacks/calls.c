@@ -1,0 +1,156 @@
+// Stops at a breakpoint under known callers. The first argument chooses which.
+#define _GNU_SOURCE
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SEPARATE __attribute__((noipa))
+#define BREAK() __asm__ volatile("int3; nop")
+
+static volatile int sink;
+
+static inline __attribute__((always_inline)) void inlined_inner(void) {
+  BREAK();  // line: inlined_inner
+}
+
+static inline __attribute__((always_inline)) void inlined_outer(void) {
+  inlined_inner();  // line: inlined_outer
+  ++sink;
+}
+
+SEPARATE static void leaf(void) {
+  inlined_outer();  // line: leaf
+}
+
+SEPARATE static void hidden(void) {
+  leaf();
+  ++sink;
+}
+
+SEPARATE void middle(void) {
+  hidden();
+  ++sink;
+}
+
+SEPARATE void outer(void) {
+  middle();  // line: outer
+  ++sink;
+}
+
+// The call is its last instruction, so the return address is outside it.
+SEPARATE __attribute__((noreturn)) static void never_returns(void) {
+  leaf();
+  _exit(0);
+}
+
+SEPARATE static void ends_in_call(void) { never_returns(); }
+
+SEPARATE static int compare(const void* a, const void* b) {
+  return *(const int*)a - *(const int*)b;
+}
+
+SEPARATE static void realigned(int size) {
+  volatile char aligned[64] __attribute__((aligned(64)));
+  volatile char varying[size];
+  aligned[0] = varying[0] = 1;
+  int numbers[] = {3, 1, 2};
+  qsort(numbers, 3, sizeof numbers[0], compare);
+}
+
+// Stepped through, one instruction at a time, from the first breakpoint to the second.
+SEPARATE static void tour(const char* text) {
+  BREAK();
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  realigned((int)strlen(text));
+  sink = getppid();
+  BREAK();
+}
+
+SEPARATE static void handler(int number) {
+  leaf();
+  sink = number;
+}
+
+__asm__(
+    ".text\n"
+    ".type faults_at_once, @function\n"
+    "faults_at_once: .cfi_startproc\n"
+    "  ud2\n"
+    ".cfi_endproc\n"
+    ".size faults_at_once, . - faults_at_once\n");
+void faults_at_once(void);
+
+SEPARATE static void interrupted(void) {
+  signal(SIGILL, handler);
+  faults_at_once();
+  ++sink;
+}
+
+SEPARATE static void recurse(int depth, void (*last)(void)) {
+  volatile char padding[200];
+  padding[0] = 0;
+  if (depth > 1) {
+    recurse(depth - 1, last);
+  } else {
+    last();
+  }
+  sink = padding[0];
+}
+
+#ifdef __x86_64__
+// Has a large frame, and points rbp at what looks like a frame that `outer` called.
+__asm__(
+    ".text\n"
+    ".type misuses_rbp, @function\n"
+    "misuses_rbp: .cfi_startproc\n"
+    "  push %rbp; .cfi_adjust_cfa_offset 8; .cfi_offset rbp, -16\n"
+    "  sub $4096, %rsp; .cfi_adjust_cfa_offset 4096\n"
+    "  lea 2048(%rsp), %rbp\n"
+    "  lea outer+5(%rip), %rax\n"
+    "  mov %rax, 8(%rbp)\n"
+    "  movq $0, (%rbp)\n"
+    "  call *%rdi\n"
+    "  ud2\n"
+    ".cfi_endproc\n"
+    ".size misuses_rbp, . - misuses_rbp\n");
+void misuses_rbp(void (*callee)(void));
+
+// Stops twice in generated code: before its JIT map names the code, and after.
+SEPARATE static void run_generated(void) {
+  // push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret
+  static const unsigned char kCode[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+  void* page =
+      mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(page, kCode, sizeof kCode);
+  char path[64];
+  snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+  FILE* map = fopen(path, "w");
+  if (map == NULL) exit(1);
+  fprintf(map, "1000 10 elsewhere\n");
+  fflush(map);
+  ((void (*)(void (*)(void)))page)(leaf);
+  fprintf(map, "%lx %zx JS:*made at run time\n", (unsigned long)page, sizeof kCode);
+  fflush(map);
+  ((void (*)(void (*)(void)))page)(leaf);
+  ++sink;
+}
+#endif
+
+int main(int argc, char** argv) {
+  const char* choice = argc > 1 ? argv[1] : "";
+  if (strcmp(choice, "plain") == 0) outer();
+  if (strcmp(choice, "tour") == 0) tour(choice);
+  if (strcmp(choice, "signal") == 0) interrupted();
+  if (strcmp(choice, "deep") == 0) recurse(100, leaf);
+#ifdef __x86_64__
+  if (strcmp(choice, "decoy") == 0) misuses_rbp(leaf);
+  if (strcmp(choice, "generated") == 0) run_generated();
+#endif
+  if (strcmp(choice, "noreturn") == 0) ends_in_call();
+  return sink & 0;
+}

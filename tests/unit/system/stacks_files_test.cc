@@ -1,0 +1,293 @@
+#include <elf.h>
+#include <gtest/gtest.h>
+#include <linux/perf_event.h>
+#include <sys/resource.h>
+#include <sys/sysmacros.h>
+
+#include <random>
+
+#include "base/text.h"
+#include "elf/elf_file.h"
+#include "elf/probe_site.h"
+#include "support/stack_programs.h"
+#include "unit/system/tracee_x86.h"
+
+namespace ringside {
+namespace {
+
+constexpr std::string_view kPlainCalls = "leaf hidden middle outer main";
+constexpr int kNoSuchPid = 1 << 23;  // above the kernel's limit
+constexpr uint64_t kMappedAt = 0x10000000;
+
+uint64_t monotonic_now() {
+  timespec now{};
+  ::clock_gettime(CLOCK_MONOTONIC, &now);
+  return static_cast<uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
+}
+
+// The whole file, in a process that has gone.
+Mapping mapping_of_file(const std::string& path, int pid = kNoSuchPid) {
+  struct stat status {};
+  EXPECT_EQ(::stat(path.c_str(), &status), 0);
+  return {
+      pid,           pid, kMappedAt, 1 << 24,        0, major(status.st_dev), minor(status.st_dev),
+      status.st_ino, 0,   path,      monotonic_now()};
+}
+
+uint64_t offset_in_pie(const char* function) {
+  const Fd fd = open_file(stack_program("pie"), O_RDONLY).take();
+  return find_probe_site(fd.get(), "pie", function)->file_offset;
+}
+
+StackId capture_offset(StackBench& bench, uint64_t offset, int pid = kNoSuchPid) {
+  const TakenSample sample{.callchain = {PERF_CONTEXT_USER, kMappedAt + offset}};
+  return bench.stacks.capture(pid, pid, sample.raw(), 0);
+}
+
+std::string name_of_outer(StackBench& bench, int pid = kNoSuchPid) {
+  const StackId id = capture_offset(bench, offset_in_pie("outer") + 1, pid);
+  return std::string(bench.stacks.peek(id).frames[0].symbol);
+}
+
+// The same program but for one name, so that reading the wrong file shows.
+std::string renamed_program(const std::string& name) {
+  std::string bytes = bytes_of_program(name);
+  const std::string_view outer("\0outer\0", 7);
+  for (size_t at = 0; (at = bytes.find(outer, at)) != bytes.npos;)
+    bytes.replace(at + 1, 5, "WRONG");
+  return bytes + "padding";
+}
+
+std::string debug_path_of(const std::string& program) {
+  const std::string id = ElfFile::from_memory(bytes_of_program(program))->build_id();
+  return "usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
+}
+
+TEST(BinaryFiles, NamesOutliveTheProcessAndItsFile) {
+  for (const std::string fate : {"deleted", "replaced", "overwritten", "truncated"}) {
+    const ScratchFolder folder;
+    const std::string path = folder.write("app", bytes_of_program("pie"));
+    Tracee tracee(path, "plain");
+    StackBench bench;
+    bench.map(tracee);
+    const TakenSample sample = tracee.sample();
+    const auto capture = [&] { return bench.stacks.capture(tracee.pid(), 0, sample.raw(), 0); };
+    tracee.end();
+    if (fate == "deleted" || fate == "replaced") {
+      ::unlink(path.c_str());
+    } else {
+      capture();
+    }
+    if (fate != "deleted") folder.write("app", fate == "truncated" ? "" : renamed_program("pie"));
+    bench.stacks.on_exit(tracee.pid());
+    EXPECT_EQ(up_to_main(bench.names(capture())), kPlainCalls) << fate;
+  }
+}
+
+TEST(BinaryFiles, ReachesAFileThatWasDeletedWhileItRan) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("app", bytes_of_program("pie"));
+  Tracee tracee(path, "plain");
+  ::unlink(path.c_str());
+  folder.write("app", renamed_program("pie"));
+  StackBench bench;
+  bench.map(tracee);
+  const StackId id = bench.capture(tracee);
+  EXPECT_EQ(up_to_main(bench.names(id)), kPlainCalls);
+  EXPECT_EQ(bench.stacks.peek(id).frames[0].object, path);
+}
+
+TEST(BinaryFiles, NeverUsesAnotherFileAtTheSamePath) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("app", bytes_of_program("pie"));
+  const Mapping mapping = mapping_of_file(path);
+  ASSERT_EQ(::rename(folder.write("new", renamed_program("pie")).c_str(), path.c_str()), 0);
+  StackBench bench;
+  bench.stacks.on_mapping(mapping);
+  const Frame frame = bench.stacks.peek(capture_offset(bench, 0x1234)).frames[0];
+  EXPECT_EQ(frame.symbol, "");
+  EXPECT_EQ(frame.object, path);
+  EXPECT_EQ(frame.offset, 0x1234U);
+}
+
+TEST(BinaryFiles, TellsAnOverwrittenFilesContentsApart) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("app", bytes_of_program("pie"));
+  Mapping early = mapping_of_file(path);
+  StackBench bench;
+  StackBench unread;
+  bench.stacks.on_mapping(early);
+  unread.stacks.on_mapping(early);
+  EXPECT_EQ(name_of_outer(bench), "outer");
+
+  folder.write("app", renamed_program("pie"));
+  bench.stacks.on_mapping(mapping_of_file(path, kNoSuchPid + 1));
+  EXPECT_EQ(name_of_outer(bench, kNoSuchPid + 1), "WRONG");
+  EXPECT_EQ(name_of_outer(bench), "outer");
+  EXPECT_EQ(name_of_outer(unread), "");
+
+  StackBench late;
+  early.time_ns -= 1'000'000'000;  // file times are coarse
+  late.stacks.on_mapping(early);
+  EXPECT_EQ(name_of_outer(late), "");
+}
+
+TEST(BinaryFiles, DoesNotOpenAFifo) {
+  const ScratchFolder folder;
+  const std::string path = folder.place("app");
+  ASSERT_EQ(::mkfifo(path.c_str(), 0600), 0);
+  StackBench bench;
+  bench.stacks.on_mapping(mapping_of_file(path));
+  EXPECT_EQ(name_of_outer(bench), "");
+}
+
+TEST(BinaryFiles, FindsAGoneChildsFileInItsContainer) {
+  const ScratchFolder root;
+  root.write("bin/init", bytes_of_program("static"));
+  const std::string child = root.write("bin/child", bytes_of_program("stripped"));
+  root.write(debug_path_of("pie"), bytes_of_program("pie.debug"));
+  Tracee init("/bin/init", "plain", root.path());
+  for (const bool is_related : {true, false}) {
+    StackBench bench;
+    bench.map(init);
+    EXPECT_EQ(up_to_main(bench.names(bench.capture(init))), kPlainCalls);
+    if (is_related) bench.stacks.on_fork(init.pid(), kNoSuchPid);
+    bench.stacks.on_exec(kNoSuchPid);
+    Mapping mapping = mapping_of_file(child);
+    mapping.path = "/bin/child";
+    bench.stacks.on_mapping(mapping);
+    EXPECT_EQ(name_of_outer(bench), "outer");
+  }
+}
+
+TEST(BinaryFiles, PassesOverADebugFileOfAnotherBuild) {
+  for (const std::string name : {"pie", "no_build_id"}) {
+    const ScratchFolder folder;
+    const std::string path = folder.write("app", bytes_of_program(name + "_linked"));
+    folder.write(name + ".debug", name == "pie" ? bytes_of_program("no_build_id.debug")
+                                                : bytes_of_program("pie.debug"));
+    const auto names = [&] {
+      Tracee tracee(path, "plain");
+      StackBench bench;
+      bench.map(tracee);
+      return bench.names(bench.capture(tracee));
+    };
+    EXPECT_TRUE(names().starts_with("? ? ? ? ? "));
+    folder.write(".debug/" + name + ".debug", bytes_of_program(name + ".debug"));
+    EXPECT_EQ(up_to_main(names()), kPlainCalls);
+  }
+}
+
+TEST(BinaryFiles, AsksDebuginfodOnlyWhenToldTo) {
+  const ScratchFolder folder;
+  const std::string id = ElfFile::from_memory(bytes_of_program("pie"))->build_id();
+  folder.write("server/buildid/" + id + "/debuginfo", bytes_of_program("pie.debug"));
+  const std::string path = stack_program("stripped");
+  const auto name = [&] {
+    StackBench bench;
+    bench.stacks.on_mapping(mapping_of_file(path));
+    return name_of_outer(bench);
+  };
+  ::setenv("DEBUGINFOD_CACHE_PATH", folder.place("cache").c_str(), 1);
+  ::setenv("DEBUGINFOD_URLS", ("file://" + folder.place("server")).c_str(), 1);
+  EXPECT_EQ(name(), "outer");
+  ::unsetenv("DEBUGINFOD_URLS");
+  EXPECT_EQ(name(), "");
+}
+
+TEST(BinaryFiles, LeavesAFunctionWithNoSymbolUnnamedAndCountsIt) {
+  Tracee tracee(stack_program("exported"), "plain");
+  StackBench bench;
+  bench.map(tracee);
+  const StackId id = bench.capture(tracee);
+  bench.capture(tracee);
+  EXPECT_EQ(bench.account("frames_unnamed"), 0U);
+  const std::string names = bench.names(id);
+  EXPECT_EQ(up_to_main(names), "? ? middle outer main");
+  bench.capture(tracee);
+  bench.names(id);
+  EXPECT_EQ(bench.account("frames_unnamed"), 3 * std::count(names.begin(), names.end(), '?'));
+}
+
+TEST(BinaryFiles, ADamagedFileCostsOnlyItsOwnNames) {
+  Tracee tracee(stack_program("pie"), "plain");
+  const TakenSample sample = tracee.sample();
+  const ScratchFolder folder;
+  std::mt19937 random(1);
+  for (int round = 0; round < 300; ++round) {
+    const char* programs[] = {"pie", "mini_debug_info", "debug_frame", "i386", "go_stripped"};
+    std::string bytes = bytes_of_program(programs[round % 5]);
+    if (round % 7 == 0) bytes.resize(random() % bytes.size() + 1);
+    for (size_t i = 0; i < bytes.size() / 200; ++i) {
+      bytes[random() % bytes.size()] = static_cast<char>(random());
+    }
+    const std::string path = folder.write("damaged", bytes);
+    StackBench bench({.lines = round % 5 == 0});
+    bench.stacks.on_mapping(mapping_of_file(path, tracee.pid()));
+    TakenSample astray = sample;
+    for (int i = 0; i < 40; ++i) {
+      astray.registers[8] = kMappedAt + 0x1000 + random() % (bytes.size() / 16 + 1);
+      ASSERT_FALSE(bench.names(bench.stacks.capture(tracee.pid(), 0, astray.raw(), 0)).empty());
+    }
+    if (round % 50 != 1) continue;
+    bench.map(tracee);
+    EXPECT_EQ(up_to_main(bench.names(bench.capture(tracee))), kPlainCalls);
+  }
+}
+
+TEST(BinaryFiles, NamesMoreFilesThanItMayKeepOpen) {
+  const ScratchFolder folder;
+  rlimit usual{};
+  ::getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit low{40, usual.rlim_max};
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &low), 0);
+  StackBench bench;
+  for (int i = 0; i < 60; ++i) {
+    const std::string path = folder.write(std::to_string(i), bytes_of_program("pie"));
+    bench.stacks.on_mapping(mapping_of_file(path, kNoSuchPid + i));
+  }
+  for (int i = 0; i < 60; ++i) EXPECT_EQ(name_of_outer(bench, kNoSuchPid + i), "outer") << i;
+  ::setrlimit(RLIMIT_NOFILE, &usual);
+}
+
+TEST(Mappings, FollowForkExecAndNewRanges) {
+  const std::string path = stack_program("pie");
+  const int child = kNoSuchPid + 1;
+  StackBench bench;
+  EXPECT_FALSE(bench.stacks.knows(kNoSuchPid));
+  bench.stacks.on_mapping(mapping_of_file(path));
+  bench.stacks.on_fork(kNoSuchPid, child);
+  EXPECT_TRUE(bench.stacks.knows(child));
+  const StackId before_exec = capture_offset(bench, offset_in_pie("outer"), child);
+  bench.stacks.on_exec(child);
+  EXPECT_EQ(name_of_outer(bench, child), "");
+  EXPECT_EQ(bench.names(before_exec), "outer ...");
+
+  bench.stacks.on_mapping(
+      {.pid = kNoSuchPid, .start = kMappedAt + 16, .size = 16, .path = "//anon"});
+  EXPECT_EQ(bench.stacks.peek(capture_offset(bench, 15)).frames[0].object, path);
+  EXPECT_EQ(bench.stacks.peek(capture_offset(bench, 16)).frames[0].object, "[unknown]");
+  EXPECT_EQ(name_of_outer(bench), "outer");
+  bench.stacks.forget(kNoSuchPid);
+  EXPECT_FALSE(bench.stacks.knows(kNoSuchPid));
+  EXPECT_EQ(name_of_outer(bench), "");
+}
+
+TEST(StackTableCap, GivesTransientIdsWhenFull) {
+  const std::string path = stack_program("pie");
+  StackBench bench({.max_frames = 1});
+  bench.stacks.on_mapping(mapping_of_file(path));
+  const StackId kept = capture_offset(bench, offset_in_pie("outer"));
+  const StackView view = bench.stacks.frames(kept);
+  for (const std::string function : {"middle", "main"}) {
+    const StackId id = capture_offset(bench, offset_in_pie(function.c_str()));
+    EXPECT_TRUE(Stacks::is_transient(id));
+    EXPECT_EQ(bench.stacks.frames(id).frames[0].symbol, function);
+  }
+  EXPECT_EQ(capture_offset(bench, offset_in_pie("outer")), kept);
+  EXPECT_EQ(view.frames[0].symbol, "outer");
+  EXPECT_EQ(bench.account("stacks_dropped"), 2U);
+}
+
+}  // namespace
+}  // namespace ringside
