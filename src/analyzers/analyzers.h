@@ -9,6 +9,9 @@ extern const Command kTraceCommand;
 extern const Command kSignalCommand;
 extern const Command kExprCommand;
 extern const Command kProfileCommand;
+extern const Command kMultiTraceCommand;
+extern const Command kSyscallsCommand;
+extern const Command kKmemprofCommand;
 extern const Command kTaskStateCommand;
 extern const Command kOnCpuCommand;
 

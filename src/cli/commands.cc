@@ -8,12 +8,15 @@ namespace ringside {
 namespace {
 
 constexpr const Command* kAnalyses[] = {
-    &kTraceCommand,      //
-    &kProfileCommand,    //
-    &kTaskStateCommand,  //
-    &kOnCpuCommand,      //
-    &kSignalCommand,     //
-    &kExprCommand,       //
+    &kTraceCommand,       //
+    &kProfileCommand,     //
+    &kSyscallsCommand,    //
+    &kMultiTraceCommand,  //
+    &kKmemprofCommand,    //
+    &kTaskStateCommand,   //
+    &kOnCpuCommand,       //
+    &kSignalCommand,      //
+    &kExprCommand,        //
 };
 
 constexpr const Utility* kUtilities[] = {

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "system/system.h"
+
+namespace ringside {
+
+// A copy of an event that outlives its callback. Keeping another reuses the memory.
+class KeptEvent {
+ public:
+  void keep(const Event& event, System& system) {
+    event_ = event;
+    if (Stacks::is_transient(event.stack)) event_.stack = StackId::kNone;
+    payload_.assign(event.payload.begin(), event.payload.end());
+    comm_ = TaskName(system.comm(event));
+  }
+
+  Event event() const {
+    Event view = event_;
+    view.payload = payload_;
+    return view;
+  }
+  // The name that the running task had then.
+  std::string_view comm() const { return comm_.view(); }
+
+ private:
+  Event event_;
+  std::vector<std::byte> payload_;
+  TaskName comm_;
+};
+
+}  // namespace ringside

@@ -1,0 +1,195 @@
+#include "analysis/pairs/pair_report.h"
+
+#include <tuple>
+
+namespace ringside {
+namespace {
+
+constexpr size_t kMostHeatMaps = 64;
+
+}  // namespace
+
+Result<> PairReport::start(const Context& context, PairOptions& options, Setup setup, Plan& plan) {
+  TRY(options.check());
+  context_ = &context;
+  options_ = &options;
+  setup_ = std::move(setup);
+  slow_above_ = options.slow().value_or(kNever);
+
+  std::vector<std::string> aliases;
+  bool has_stacks = false;
+  for (const Source& source : setup_.sources) {
+    aliases.push_back(source.alias);
+    has_stacks = has_stacks || source.has_stack;
+  }
+  if (options.prints_pairs()) printer_.emplace(context, options, std::move(aliases));
+  if (has_stacks) TRY(options.flame_graph.start(context, StackProfile::Unit::kNanoseconds));
+  collects_stacks_ = has_stacks && (context.exporting || options.flame_graph.replaces_printing());
+  needs_starts_ = printer_ || collects_stacks_;
+  if (has_stacks && !needs_starts_) {
+    context.report.notice("stacks show only with --than, --lower, --flame-graph or --export");
+  }
+  plan.has_tables = plan.has_histograms = true;
+  plan.has_profile = has_stacks;
+
+  if (!options.heat_map) return {};
+  if (setup_.series.size() > kMostHeatMaps) {
+    return usage_error("--heatmap would write {} files, one for each start and end",
+                       setup_.series.size())
+        .with_fix(fmt::format("select events that make at most {}", kMostHeatMaps));
+  }
+  for (const auto& [start, end] : setup_.series) TRY(open_heat_map(start, end));
+  return {};
+}
+
+Result<> PairReport::open_heat_map(uint32_t start, uint32_t end) {
+  const std::string& from = setup_.sources[start].label;
+  const std::string& to = setup_.sources[end].label;
+  heat_maps_[{start, end}] =
+      TRY(HeatMapOutput::open(*context_, options_->heat_map, from + "-" + to, from + " => " + to));
+  return {};
+}
+
+void PairReport::add(const Pair& pair) {
+  measure(pair, rows_.find_or_add({row_key(pair.key), pair.start_slot, pair.end.slot}));
+}
+
+void PairReport::measure(const Pair& pair, Cell* cell) {
+  const Nanos latency = pair.latency();
+  const bool is_slow = latency > slow_above_;
+  if (cell != nullptr) {
+    if (options_->per_key) name_key(pair, *cell);
+    cell->latencies.add(latency);
+    cell->slow += is_slow ? 1 : 0;
+  }
+  if (options_->heat_map || context_->exporting) add_to_heat_map(pair);
+  if (!needs_starts_) return;
+  if (is_slow) saw_slow_pair_ = any_slow_pair_ = true;
+  if (printer_ && !is_slow && latency >= options_->lower.value_or(0)) return;
+
+  if (collects_stacks_) {
+    const Event start = pair.start->event();
+    if (start.stack != StackId::kNone) {
+      options_->flame_graph.add(start, pair.start->comm(), latency);
+    } else {
+      options_->flame_graph.add(pair.end, latency);
+    }
+  }
+  if (printer_) {
+    printer_->print(*pair.start, &pair.end, pair.end.time, pair.key,
+                    subject_of(*pair.start, pair.key));
+  }
+}
+
+// Patterns can select thousands of series, so a map for export alone waits for its first pair.
+void PairReport::add_to_heat_map(const Pair& pair) {
+  const std::pair series(pair.start_slot, pair.end.slot);
+  auto found = heat_maps_.find(series);
+  if (found == heat_maps_.end()) {
+    if (heat_maps_.size() >= kMostHeatMaps || !open_heat_map(series.first, series.second).ok()) {
+      ++not_in_heat_maps_;
+      return;
+    }
+    found = heat_maps_.find(series);
+  }
+  found->second.add(pair.end.time, pair.latency());
+}
+
+void PairReport::name_key(const Pair& pair, Cell& cell) const {
+  if (setup_.key.describe) {
+    if (cell.latencies.count() == 0) cell.name = setup_.key.describe(pair);
+  } else if (setup_.key.kind == PairKey::Kind::kThread) {
+    cell.name = pair.key == 0 ? "swapper" : context_->system.tasks.name(static_cast<int>(pair.key));
+  }
+}
+
+int PairReport::subject_of(const KeptEvent& start, uint64_t key) const {
+  return setup_.key.kind == PairKey::Kind::kThread ? static_cast<int>(key) : start.event().tid;
+}
+
+void PairReport::on_voided(const KeptEvent& start, uint64_t key, const Gap& gap) {
+  const Nanos time = start.event().time;
+  if (!options_->detail || gap.from <= time || gap.from - time <= slow_above_) return;
+  printer_->print(start, nullptr, gap.from, key, subject_of(start, key));
+}
+
+void PairReport::on_interval(const Interval& interval) {
+  if (printer_) printer_->release(interval.last ? kNever : interval.end);
+  print_table(interval.end);
+  options_->flame_graph.on_interval(interval);
+  if (interval.last && options_->only_than && !any_slow_pair_) {
+    context_->report.notice("no pair took longer than {}", format_duration(slow_above_));
+  }
+}
+
+void PairReport::print_table(Nanos time) {
+  if (rows_.empty() || !take_turn()) return;
+  rows_.sort([](const auto& a, const auto& b) {
+    return std::tuple(a.key.key, b.cell.latencies.sum(), a.key.start, a.key.end) <
+           std::tuple(b.key.key, a.cell.latencies.sum(), b.key.start, b.key.end);
+  });
+  Table table{.name = std::string(context_->command.name), .time = time};
+  add_key_columns(table);
+  table.columns.push_back({.key = "start", .heading = "start"});
+  table.columns.push_back(
+      {.key = "end", .heading = "end", .align = TableColumn::Align::kLeft, .before = " => "});
+  add_latency_columns(table, LatencyText::kPercentiles);
+  add_slow_column(table);
+  rows_.supply(table, [this](const auto& entry, TableRow& row) {
+    add_key_cells(row, entry.key.key, entry.cell);
+    row.add(setup_.sources[entry.key.start].label).add(setup_.sources[entry.key.end].label);
+    add_latency_cells(row, entry.cell.latencies);
+    add_slow_cell(row, entry.cell);
+  });
+  context_->report.table(table);
+  rows_.clear();
+}
+
+void PairReport::print_trigger(const Event& event) const {
+  EventRow row = context_->row(event);
+  row.alias = setup_.sources[event.slot].alias;
+  context_->report.event(row);
+}
+
+void PairReport::add_key_columns(Table& table) const {
+  if (!options_->per_key) return;
+  const PairKey& key = setup_.key;
+  const bool is_thread = !key.describe && key.kind == PairKey::Kind::kThread;
+  const bool is_cpu = !key.describe && key.kind == PairKey::Kind::kCpu;
+  table.columns.push_back({.key = is_thread ? "tid"
+                                  : is_cpu  ? "cpu"
+                                            : "key",
+                           .heading = key.heading,
+                           .unit = key.describe ? ValueUnit::kNone : key.unit});
+  if (!is_thread) return;
+  table.columns.push_back(
+      {.key = "comm", .heading = "comm", .width = 15, .align = TableColumn::Align::kLeft});
+}
+
+void PairReport::add_key_cells(TableRow& row, uint64_t key, const Cell& cell) const {
+  if (!options_->per_key) return;
+  if (!setup_.key.describe)
+    setup_.key.is_unsigned ? row.add(key) : row.add(static_cast<int64_t>(key));
+  if (setup_.key.describe || setup_.key.kind == PairKey::Kind::kThread) row.add(cell.name);
+}
+
+void PairReport::add_slow_column(Table& table) const {
+  if (!options_->slow()) return;
+  table.columns.push_back(
+      {.key = "than", .heading = "than(reqs)", .width = 14, .share_of = "calls"});
+}
+
+void PairReport::add_slow_cell(TableRow& row, const Cell& cell) const {
+  if (options_->slow()) row.add(cell.slow);
+}
+
+void PairReport::add_accounts(Accounts& accounts) const {
+  accounts.add("pairs_dropped", "pairs beyond the table's limit", rows_.total_dropped());
+  if (not_in_heat_maps_ > 0) {
+    accounts.add("not_in_heat_maps", "pairs beyond the limit of heat maps", not_in_heat_maps_);
+  }
+  if (printer_) printer_->add_accounts(accounts);
+  options_->flame_graph.add_accounts(accounts);
+}
+
+}  // namespace ringside

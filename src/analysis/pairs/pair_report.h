@@ -1,0 +1,115 @@
+#pragma once
+
+#include "analysis/aggregate.h"
+#include "analysis/heat_map_output.h"
+#include "analysis/pairs/pair_printer.h"
+
+namespace ringside {
+
+struct Pair {
+  Nanos start_time = 0;
+  uint32_t start_slot = 0;
+  const KeptEvent* start = nullptr;  // needed only if PairReport::needs_starts()
+  const Event& end;
+  uint64_t key = 0;
+
+  Nanos latency() const { return end.time - start_time; }
+};
+
+// What pairs are matched by, as --perins shows it.
+struct PairKey {
+  enum class Kind : uint8_t { kThread, kCpu, kValue };
+
+  Kind kind = Kind::kThread;
+  std::string heading = "THREAD";
+  ValueUnit unit = ValueUnit::kNone;
+  bool is_unsigned = false;
+  // If set, its text stands for the key. Called once a row.
+  std::function<std::string(const Pair&)> describe;
+};
+
+// The back half of a latency command. It takes ready-made pairs, and gives the table of starts and
+// ends, the printed pairs, the heat maps and the flame graph of time by stack.
+class PairReport {
+ public:
+  // What an Event::slot stands for. A caller may renumber events, to give one two names.
+  struct Source {
+    std::string label;  // in the table and in file names
+    std::string alias;  // on event lines; empty for the event's own name
+    bool has_stack = false;
+  };
+  struct Setup {
+    std::vector<Source> sources;
+    std::vector<std::pair<uint32_t, uint32_t>> series;  // the slots that can pair: start, end
+    PairKey key;
+  };
+  // A row's figures, for this table and for those that commands make themselves.
+  struct Cell {
+    Histogram latencies;
+    uint64_t slow = 0;
+    std::string name;  // of its key
+
+    void clear() {
+      latencies.clear();
+      slow = 0;
+      name.clear();
+    }
+  };
+  static constexpr size_t kMostRows = 65536;
+
+  // The options must outlive the report. Sets what the plan says of tables, histograms and stacks.
+  Result<> start(const Context& context, PairOptions& options, Setup setup, Plan& plan);
+
+  bool needs_starts() const { return needs_starts_; }
+  // Every event that --detail may show, pairs' ends and untraced ones too. The key is for samekey.
+  void observe(const Event& event, std::optional<uint64_t> key = std::nullopt) {
+    if (options_->detail) printer_->observe(event, key);
+  }
+  void add(const Pair& pair);
+  // At a gap, for each start that it voids, oldest first.
+  void on_voided(const KeptEvent& start, uint64_t key, const Gap& gap);
+  void on_interval(const Interval& interval);
+  // For `trigger`: the table so far, and then the event.
+  void print_table(Nanos time);
+  void print_trigger(const Event& event) const;
+  void add_accounts(Accounts& accounts) const;
+
+  // The rest is for a command with a table of its own.
+  //
+  // All that add() does but the row. `cell` may be null.
+  void measure(const Pair& pair, Cell* cell);
+  // False while --only-than holds the table back. True starts the next wait.
+  bool take_turn() { return !options_->only_than || std::exchange(saw_slow_pair_, false); }
+  uint64_t row_key(uint64_t key) const { return options_->per_key ? key : 0; }
+  void name_key(const Pair& pair, Cell& cell) const;
+  void add_key_columns(Table& table) const;
+  void add_key_cells(TableRow& row, uint64_t key, const Cell& cell) const;
+  void add_slow_column(Table& table) const;
+  void add_slow_cell(TableRow& row, const Cell& cell) const;
+
+ private:
+  struct RowKey {
+    uint64_t key;
+    uint32_t start;
+    uint32_t end;
+  };
+
+  Result<> open_heat_map(uint32_t start, uint32_t end);
+  void add_to_heat_map(const Pair& pair);
+  int subject_of(const KeptEvent& start, uint64_t key) const;
+
+  const Context* context_ = nullptr;
+  PairOptions* options_ = nullptr;
+  Setup setup_;
+  std::optional<PairPrinter> printer_;
+  Aggregate<RowKey, Cell> rows_{kMostRows};
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, HeatMapOutput> heat_maps_;
+  Nanos slow_above_ = kNever;
+  bool needs_starts_ = false;
+  bool collects_stacks_ = false;
+  bool saw_slow_pair_ = false;
+  bool any_slow_pair_ = false;
+  uint64_t not_in_heat_maps_ = 0;
+};
+
+}  // namespace ringside

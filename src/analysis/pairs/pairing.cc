@@ -1,0 +1,155 @@
+#include "analysis/pairs/pairing.h"
+
+#include <tuple>
+
+namespace ringside {
+
+Result<> PairingAnalyzer::start_pairing(const Context& context, Plan& plan) {
+  context_ = &context;
+  TRY(events_.select(options_, context, plan));
+  if (events_.stage_count() < (options_.cycle ? 1 : 2)) {
+    return usage_error("{} needs {} with an event that is not untraced", context.command.name,
+                       options_.cycle ? "a stage" : "two stages, each")
+        .with_fix("give one -e for the start and another for the end");
+  }
+  std::vector<bool> may_start;
+  for (const Use& use : events_.uses()) {
+    roles_.push_back(TRY(use.selected.compile("role", context)));
+    may_start.push_back(starts_pairs(use));
+  }
+  trick_.start(events_.uses(), may_start, context.report);
+  return {};
+}
+
+void PairingAnalyzer::keep_copies() {
+  keeps_copies_ = true;
+  open_ = Aggregate<uint64_t, Open>(kMostCopies);
+}
+
+bool PairingAnalyzer::starts_pairs(const Use& use) const {
+  return use.is_traced() && (options_.cycle || use.stage + 1 < events_.stage_count());
+}
+
+uint32_t PairingAnalyzer::stage_before(uint32_t stage) const {
+  return (stage == 0 ? events_.stage_count() : stage) - 1;
+}
+
+std::vector<std::pair<uint32_t, uint32_t>> PairingAnalyzer::series() {
+  std::vector<std::pair<uint32_t, uint32_t>> all;
+  const std::vector<Use>& uses = events_.uses();
+  for (uint32_t start = 0; start < uses.size(); ++start) {
+    for (uint32_t end = 0; starts_pairs(uses[start]) && end < uses.size(); ++end) {
+      if (uses[end].is_traced() && stage_before(uses[end].stage) == uses[start].stage) {
+        all.emplace_back(start, end);
+      }
+    }
+  }
+  return all;
+}
+
+void PairingAnalyzer::on_event(const Event& event) {
+  events_.for_each_use(event, [this](Use& use, const Event& hit) {
+    const std::optional<uint64_t> key = events_.key_of(use, hit);
+    const bool is_needless = trick_.is_needless(hit);
+    on_any(hit, key);
+    if (key && use.is_traced()) match(use, hit, *key, !is_needless);
+    if (!use.triggers) return;
+    print_table(hit.time);
+    EventRow row = context_->row(hit);
+    row.alias = use.selected.alias;
+    context_->report.event(row);
+  });
+}
+
+void PairingAnalyzer::match(Use& use, const Event& event, uint64_t key, bool may_start) {
+  std::optional<Expression>& role = roles_[event.slot];
+  const int64_t allowed = role ? role->evaluate(event).value_or(0) : 3;
+  const bool starts = may_start && (allowed & 1) != 0 && starts_pairs(use);
+  const bool ends = (allowed & 2) != 0 && (options_.cycle || use.stage > 0);
+  if (!starts && !ends) return;
+
+  const uint64_t stored_key = StagedEvents::distinct_key(use, event, key);
+  const Open* start = open_.find(stored_key);
+  if (event.in_gap) {
+    unmatched_.voided += uint64_t{starts} + uint64_t{start != nullptr};
+  } else if (ends && start != nullptr && belong_together(*start, use, event, key)) {
+    ++pairs_;
+    on_pair(*start, event, key);
+  } else {
+    if (start != nullptr) abandon(*start);
+    unmatched_.ends += ends ? 1 : 0;
+    // One that starts a pair too may yet find its partner.
+    if (!starts) on_unmatched(event.slot);
+  }
+  if (starts && !event.in_gap) {
+    open(stored_key, event);
+  } else if (start != nullptr) {
+    open_.erase(stored_key);
+  }
+}
+
+bool PairingAnalyzer::belong_together(const Open& start, const Use& use, const Event& end,
+                                      uint64_t key) {
+  const Use& first = events_.uses()[start.slot];
+  if (first.stage != stage_before(use.stage) || start.time > end.time) return false;
+  // A coarse clock gives two events one time; one hit must not pair with itself.
+  if (start.time == end.time && &first.schema() == end.schema) return false;
+  return !events_.keyed_by_thread() || !is_reborn(context_->system.tasks, key, start.time);
+}
+
+void PairingAnalyzer::open(uint64_t key, const Event& event) {
+  if (events_.keyed_by_thread()) {
+    sweeper_.sweep(open_, [&](uint64_t tid, const Open& start) {
+      const bool is_stale =
+          tid != key && is_long_dead(context_->system.tasks, tid, start.time, event.time);
+      if (is_stale) abandon(start);
+      return is_stale;
+    });
+  }
+  Open* start = open_.find_or_add(key);
+  if (start == nullptr) {
+    ++unmatched_.dropped;
+    return;
+  }
+  start->time = event.time;
+  start->slot = event.slot;
+  if (keeps_copies_) {
+    if (!start->copy) start->copy = std::make_unique<KeptEvent>();
+    start->copy->keep(event, context_->system);
+  }
+  on_start(*start, event);
+}
+
+void PairingAnalyzer::abandon(const Open& start) {
+  ++unmatched_.starts;
+  on_unmatched(start.slot);
+}
+
+const Aggregate<uint64_t, PairingAnalyzer::Open>& PairingAnalyzer::sorted_open_events() {
+  open_.sort([](const auto& a, const auto& b) {
+    return std::tie(a.cell.time, a.key) < std::tie(b.cell.time, b.key);
+  });
+  return open_;
+}
+
+void PairingAnalyzer::on_gap(const Gap& gap) {
+  trick_.forget();
+  if (keeps_copies_ && !open_.empty()) {
+    for (const auto& [key, start] : sorted_open_events()) {
+      on_voided(start, events_.keyed_by_thread() && key > INT32_MAX ? 0 : key, gap);
+    }
+  }
+  unmatched_.voided += open_.size();
+  open_.clear();
+}
+
+void PairingAnalyzer::add_accounts(Accounts& accounts) const {
+  unmatched_.add_to(accounts, open_.size());
+}
+
+std::string PairingAnalyzer::status() const {
+  return fmt::format("{} pairs, {} open, {} starts and {} ends unmatched, {} voided", pairs_,
+                     open_.size(), unmatched_.starts, unmatched_.ends, unmatched_.voided);
+}
+
+}  // namespace ringside

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "analysis/pairs/dead_threads.h"
+#include "analysis/pairs/unmatched.h"
+#include "analysis/pairs/wakeup_trick.h"
+
+namespace ringside {
+
+// Matches each event with the one of the stage before it that has the same key. At most one event
+// is open for a key. What becomes of a pair is up to the class that derives from this one.
+class PairingAnalyzer : public FamilyAnalyzer {
+ public:
+  void on_event(const Event& event) final;
+  void on_gap(const Gap& gap) final;
+  void add_accounts(Accounts& accounts) const override;
+  std::string status() const final;
+
+ protected:
+  struct Open {
+    Nanos time = 0;
+    uint64_t value = 0;  // this and the stack are for on_start() to set
+    uint32_t slot = 0;
+    StackId stack = StackId::kNone;
+    std::unique_ptr<KeptEvent> copy;  // if keep_copies() was called
+
+    void clear() {}  // so that the copy's memory is reused
+  };
+
+  Result<> start_pairing(const Context& context, Plan& plan);
+  void keep_copies();
+  // Each start's slot with each of its possible ends'.
+  std::vector<std::pair<uint32_t, uint32_t>> series();
+  // Oldest first.
+  const Aggregate<uint64_t, Open>& sorted_open_events();
+
+  virtual void on_any(const Event& /*event*/, std::optional<uint64_t> /*key*/) {}
+  virtual void on_start(Open& /*open*/, const Event& /*event*/) {}
+  virtual void on_pair(const Open& start, const Event& end, uint64_t key) = 0;
+  virtual void on_unmatched(uint32_t /*slot*/) {}
+  virtual void on_voided(const Open& /*start*/, uint64_t /*key*/, const Gap& /*gap*/) {}
+  // The table so far, for `trigger`.
+  virtual void print_table(Nanos time) = 0;
+
+  const Context* context_ = nullptr;
+  StagedEvents events_;
+
+ private:
+  using Use = StagedEvents::Use;
+  static constexpr size_t kMostOpen = size_t{1} << 22;
+  static constexpr size_t kMostCopies = size_t{1} << 19;
+
+  void match(Use& use, const Event& event, uint64_t key, bool may_start);
+  bool belong_together(const Open& start, const Use& use, const Event& end, uint64_t key);
+  void open(uint64_t key, const Event& event);
+  void abandon(const Open& start);
+  bool starts_pairs(const Use& use) const;
+  uint32_t stage_before(uint32_t stage) const;
+
+  Aggregate<uint64_t, Open> open_{kMostOpen};
+  std::vector<std::optional<Expression>> roles_;  // by slot
+  WakeupTrick trick_;
+  Sweeper sweeper_;
+  Unmatched unmatched_;
+  uint64_t pairs_ = 0;
+  bool keeps_copies_ = false;
+};
+
+}  // namespace ringside

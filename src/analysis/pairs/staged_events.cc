@@ -1,0 +1,226 @@
+#include "analysis/pairs/staged_events.h"
+
+#include "analysis/key_printer.h"
+#include "base/text.h"
+
+namespace ringside {
+namespace {
+
+using StagedUse = StagedEvents::Use;
+
+bool probes_user_space(const Selector& selector) {
+  return selector.source.starts_with("uprobe:") || selector.source.starts_with("uretprobe:");
+}
+
+// Between two such events a task may sleep or move, so its CPU cannot be the key.
+bool belongs_to_a_thread(const StagedUse& use) {
+  return probes_user_space(use.selected.selector) || use.schema().system.ends_with("syscalls");
+}
+
+bool is_scheduler_event(const StagedUse& use) {
+  return !use.selected.is_command() && use.schema().system == "sched";
+}
+
+// The field, if the key is a scheduler event's field that names a thread.
+const Field* task_field_of(const StagedUse& use) {
+  if (!use.key || !is_scheduler_event(use)) return nullptr;
+  const std::string_view text = trim(use.key->text());
+  return text == "pid" || text == "prev_pid" || text == "next_pid" ? use.schema().find(text)
+                                                                   : nullptr;
+}
+
+uint64_t idle_key(const Event& event) {
+  return uint64_t{1} << 32 | static_cast<uint32_t>(event.cpu);
+}
+
+bool can_share(const EventSpec& a, const EventSpec& b) {
+  return a.schema != nullptr && a.schema == b.schema && a.filter == b.filter && a.cpus == b.cpus &&
+         a.scope == b.scope;
+}
+
+}  // namespace
+
+void FamilyAnalyzer::declare_events(OptionSet& options, std::string_view help) {
+  options.selectors("-e, --event SELECTOR", help, options_.selectors);
+  options.text("-k, --key EXPR", "What the events of a pair have in common, unless key= says",
+               options_.key);
+  options_.stacks.declare(options);
+}
+
+Result<> StagedEvents::select(const FamilyOptions& options, const Context& context, Plan& plan) {
+  context_ = &context;
+  TRY(read_selectors(options));
+  const PairKey::Kind instance = instance_kind();
+  std::optional<PairKey::Kind> common;
+  for (Use& use : uses_) {
+    TRY(compile_key(use, options, instance));
+    widen_scope(use, options);
+    if (!use.is_traced()) continue;
+    common = common.value_or(use.key_kind) == use.key_kind ? use.key_kind : PairKey::Kind::kValue;
+  }
+  key_kind_ = common.value_or(instance);
+  share_events(plan);
+  return {};
+}
+
+Result<> StagedEvents::read_selectors(const FamilyOptions& options) {
+  for (const std::string& text : options.selectors) {
+    uint32_t traced = 0;
+    for (Selected& selected : TRY(select_events(text, options.stacks, *context_))) {
+      // The kernel's half of a uprobe's stack is empty.
+      if (selected.spec.stack.wanted() && probes_user_space(selected.selector)) {
+        selected.spec.stack.user = options.stacks.user.value_or(true);
+      }
+      Use& use = uses_.emplace_back(Use{std::move(selected)});
+      use.triggers = use.selected.selector.has("trigger");
+      if (use.selected.is_command() || use.selected.selector.has("untraced")) {
+        if (!use.selected.selector.has("role")) continue;
+        return usage_error("{} is untraced, so it has no role", use.selected.label())
+            .with_fix("drop role= or untraced");
+      }
+      use.stage = stage_count_;
+      use.place = traced++;
+    }
+    stage_count_ += traced > 0 ? 1 : 0;
+  }
+  return {};
+}
+
+PairKey::Kind StagedEvents::instance_kind() const {
+  const bool by_thread =
+      context_->targets == TargetKind::kTasks || context_->targets == TargetKind::kWorkload ||
+      std::all_of(uses_.begin(), uses_.end(),
+                  [](const Use& use) { return !use.is_traced() || belongs_to_a_thread(use); });
+  return by_thread ? PairKey::Kind::kThread : PairKey::Kind::kCpu;
+}
+
+Result<> StagedEvents::compile_key(Use& use, const FamilyOptions& options, PairKey::Kind instance) {
+  use.key = TRY(use.selected.compile("key", *context_));
+  if (!use.key && options.key && !use.selected.is_command()) {
+    Result<Expression> shared = compile_for(use.schema(), *options.key, *context_);
+    if (shared.ok()) {
+      use.key = shared.take();
+    } else if (use.is_traced()) {
+      return shared.take_error();
+    } else {
+      return {};  // context that lacks the key's fields has no key
+    }
+  }
+  // common_pid is the host's id of the running thread, which has another in a pid namespace.
+  if (use.key && trim(use.key->text()) == "common_pid") {
+    if (!context_->system.in_nested_pid_namespace) use.key_kind = PairKey::Kind::kThread;
+  } else if (!use.key) {
+    use.key_kind = instance;
+  } else if (task_field_of(use) != nullptr && !context_->system.in_nested_pid_namespace) {
+    use.key_kind = PairKey::Kind::kThread;
+  }
+  return {};
+}
+
+// A target is woken and switched in while some other task runs.
+void StagedEvents::widen_scope(Use& use, const FamilyOptions& options) const {
+  if (context_->targets == TargetKind::kWholeMachine || context_->system.in_nested_pid_namespace ||
+      !is_scheduler_event(use)) {
+    return;
+  }
+  EventSpec& spec = use.selected.spec;
+  if (const Field* field = task_field_of(use); field != nullptr && use.is_traced()) {
+    spec.scope = EventSpec::Scope::kNamedTask;
+    spec.task_fields = {field};
+    use.key_must_be_target = true;
+  } else if (const auto& detail = options.pairs.detail; detail && !use.is_traced()) {
+    spec.scope =
+        detail->same_cpu ? EventSpec::Scope::kEveryTask : EventSpec::Scope::kRunningOrNamedTask;
+    spec.task_fields = NamedFields(use.schema()).tasks;
+  }
+}
+
+// The first use of each event takes the number of its slot, and the others follow them all.
+void StagedEvents::share_events(Plan& plan) {
+  std::vector<Use> all = std::exchange(uses_, {});
+  std::vector<std::pair<size_t, Use>> others;
+  for (Use& use : all) {
+    const EventSpec& spec = use.selected.spec;
+    const auto shared = std::find_if(plan.events.begin(), plan.events.end(),
+                                     [&](const EventSpec& each) { return can_share(each, spec); });
+    if (shared == plan.events.end()) {
+      sharers_.push_back({static_cast<uint32_t>(uses_.size())});
+      plan.events.push_back(spec);
+      uses_.push_back(std::move(use));
+      continue;
+    }
+    if (!shared->stack.wanted()) shared->stack = spec.stack;
+    shared->task_fields.insert(shared->task_fields.end(), spec.task_fields.begin(),
+                               spec.task_fields.end());
+    others.emplace_back(shared - plan.events.begin(), std::move(use));
+  }
+  for (auto& [slot, use] : others) {
+    std::vector<uint32_t>& sharers = sharers_[slot];
+    const auto earlier =
+        std::find_if(sharers.begin(), sharers.end(),
+                     [&, stage = use.stage](uint32_t each) { return uses_[each].stage < stage; });
+    sharers.insert(earlier, static_cast<uint32_t>(uses_.size()));
+    uses_.push_back(std::move(use));
+  }
+}
+
+Result<PairReport::Setup> StagedEvents::describe() {
+  PairReport::Setup setup;
+  PairKey& key = setup.key;
+  key.kind = key_kind_;
+  key.heading = key_kind_ == PairKey::Kind::kCpu ? "CPU" : "THREAD";
+  bool is_first = true;
+  for (const Use& use : uses_) {
+    const Selected& selected = use.selected;
+    setup.sources.push_back(
+        {selected.label(), selected.alias, use.is_traced() && selected.spec.stack.wanted()});
+    if (use.is_traced() && use.key && std::exchange(is_first, false)) {
+      const Field* field = use.schema().find(trim(use.key->text()));
+      key.heading = use.key->text();
+      key.is_unsigned = use.key->is_unsigned();
+      if (field != nullptr && field->is_address) key.unit = ValueUnit::kAddress;
+      if (use.key->yields_text()) {
+        key.describe = [this](const Pair& pair) {
+          std::optional<Expression>& own = uses_[pair.end.slot].key;
+          return std::string(own ? own->evaluate_text(pair.end).value_or("") : "");
+        };
+      }
+    }
+  }
+  for (const Use& use : uses_) {
+    const Selector::Attribute* attribute = use.selected.selector.find("printkey");
+    if (attribute == nullptr) continue;
+    const auto printer =
+        std::make_shared<KeyPrinter>(TRY(KeyPrinter::compile(attribute->value, *context_)));
+    key.describe = [printer](const Pair& pair) { return std::string(printer->print(pair.key)); };
+    break;
+  }
+  return setup;
+}
+
+std::optional<uint64_t> StagedEvents::key_of(Use& use, const Event& event) const {
+  if (!use.key) {
+    if (use.key_kind == PairKey::Kind::kValue) return std::nullopt;
+    return use.key_kind == PairKey::Kind::kThread ? event.tid : event.cpu;
+  }
+  const std::optional<int64_t> value = use.key->evaluate(event);
+  if (value && use.key_must_be_target &&
+      !context_->system.tasks.is_target(static_cast<int>(*value))) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+uint64_t StagedEvents::distinct_key(const Use& use, const Event& event, uint64_t key) {
+  if (key != 0 || use.key_kind != PairKey::Kind::kThread) return key;
+  return use.key ? idle_key(event) : distinct_thread(event);
+}
+
+uint64_t StagedEvents::distinct_thread(const Event& event) {
+  if (event.tid > 0) return static_cast<uint32_t>(event.tid);
+  const Field* host_id = event.schema->find("common_pid");
+  const auto outsider = static_cast<uint32_t>(host_id != nullptr ? read_id(host_id, event) : 0);
+  return outsider != 0 ? uint64_t{2} << 32 | outsider : idle_key(event);
+}
+
+}  // namespace ringside

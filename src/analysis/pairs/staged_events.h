@@ -1,0 +1,92 @@
+#pragma once
+
+#include "analysis/pairs/pair_report.h"
+#include "analysis/selection.h"
+
+namespace ringside {
+
+// The options of multi-trace and of the commands that are built on it.
+struct FamilyOptions {
+  std::vector<std::string> selectors;
+  std::optional<std::string> key;
+  StackSwitches stacks{.user_by_default = false};
+  bool cycle = false;
+  PairOptions pairs;
+};
+
+// multi-trace parses the options, then hands them to the analysis that --impl names.
+class FamilyAnalyzer : public Analyzer {
+ public:
+  void adopt(FamilyOptions options) { options_ = std::move(options); }
+
+ protected:
+  void declare_events(OptionSet& options, std::string_view help);
+
+  FamilyOptions options_;
+};
+
+// The events of the -e options, each with its stage and its key.
+//
+// A tracepoint that is selected twice with one filter is opened once, and each hit is offered to
+// the later stage first. Two records of one hit would pair with each other.
+class StagedEvents {
+ public:
+  static constexpr uint32_t kUntraced = UINT32_MAX;
+
+  struct Use {
+    Selected selected;
+    uint32_t stage = kUntraced;
+    uint32_t place = 0;  // among the traced events of its stage
+    bool triggers = false;
+    std::optional<Expression> key;  // with none, the thread or the CPU
+    PairKey::Kind key_kind = PairKey::Kind::kValue;
+    bool key_must_be_target = false;
+
+    bool is_traced() const { return stage != kUntraced; }
+    const Schema& schema() const { return *selected.spec.schema; }
+  };
+
+  // An -e with only untraced events is no stage.
+  Result<> select(const FamilyOptions& options, const Context& context, Plan& plan);
+  // For PairReport, without the series.
+  Result<PairReport::Setup> describe();
+
+  // By the slot that for_each_use() gives.
+  std::vector<Use>& uses() { return uses_; }
+  uint32_t stage_count() const { return stage_count_; }
+
+  // Calls visit(use, event) with the event renumbered for that use.
+  template <typename Visit>
+  void for_each_use(const Event& event, Visit&& visit) {
+    const std::vector<uint32_t>& shared = sharers_[event.slot];
+    if (shared.size() == 1) return visit(uses_[event.slot], event);
+    Event renumbered = event;
+    for (const uint32_t slot : shared) {
+      renumbered.slot = slot;
+      visit(uses_[slot], renumbered);
+    }
+  }
+
+  // Nothing after a fault, or if the event is about a task that is no target.
+  std::optional<uint64_t> key_of(Use& use, const Event& event) const;
+  // Tells apart the tasks that all have id 0: idle ones, and those outside our pid namespace.
+  static uint64_t distinct_key(const Use& use, const Event& event, uint64_t key);
+  static uint64_t distinct_thread(const Event& event);
+  // Whether every key is a thread's id.
+  bool keyed_by_thread() const { return key_kind_ == PairKey::Kind::kThread; }
+
+ private:
+  Result<> read_selectors(const FamilyOptions& options);
+  Result<> compile_key(Use& use, const FamilyOptions& options, PairKey::Kind instance);
+  void widen_scope(Use& use, const FamilyOptions& options) const;
+  void share_events(Plan& plan);
+  PairKey::Kind instance_kind() const;
+
+  const Context* context_ = nullptr;
+  std::vector<Use> uses_;
+  std::vector<std::vector<uint32_t>> sharers_;  // by the plan's slot
+  uint32_t stage_count_ = 0;
+  PairKey::Kind key_kind_ = PairKey::Kind::kValue;
+};
+
+}  // namespace ringside
