@@ -106,13 +106,14 @@ class Guest:
             devices += ["-chardev", f"socket,id={name},fd={descriptor}",
                         "-device", f"virtserialport,chardev={name},name={name}"]
         # no_timer_check: on a busy host the kernel's test of its timer interrupt fails, and panics.
+        # tsc=reliable: any other clock is an emulated device, and reading it can stall for long.
         return ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64",
                 "-accel", "tcg,thread=multi", "-cpu", "max", "-smp", str(self.cpus), "-m", "2048",
                 "-nodefaults", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot",
                 "-kernel", self.kernel.image,
                 "-initrd", build_initrd(self.kernel, mounts, Path(self._work.name)),
                 "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check "
-                           "cryptomgr.notests",
+                           "cryptomgr.notests tsc=reliable",
                 *devices]
 
     def _await_header(self, timeout):

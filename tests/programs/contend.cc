@@ -6,7 +6,9 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,7 +18,6 @@
 #include <cstdlib>
 #include <ctime>
 #include <fstream>
-#include <semaphore>
 #include <string>
 #include <thread>
 
@@ -59,6 +60,16 @@ void work_in_kernel(long microseconds) {
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     must(pages != MAP_FAILED && ::munmap(pages, kSize) == 0);
   }
+}
+
+// Most yields give nothing away, on some kernels.
+void yield_until_switched() {
+  const auto switches = [] {
+    rusage usage{};
+    ::getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
+  };
+  for (const long before = switches(); switches() == before;) ::sched_yield();
 }
 
 // Runs `work` in a new thread and `meanwhile` here, and then prints the thread's figures.
@@ -107,6 +118,8 @@ int main(int argc, char** argv) {
   const std::jthread hog([](const std::stop_token& stop) {
     while (!stop.stop_requested()) continue;
   });
+  // Long waits stand out from the noise of a virtual machine. The hog keeps its priority.
+  must(::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5) == 0);
   must(::pthread_setname_np(::pthread_self(), "worker") == 0);
 
   const auto each_round = [rounds](auto step) {
@@ -118,7 +131,7 @@ int main(int argc, char** argv) {
   measure("user", each_round([] { spin(3000); }), nothing);
   measure(
       "kernel", [&] { work_in_kernel(3000 * rounds); }, nothing);
-  measure("yield", each_round([] { ::sched_yield(); }), nothing);
+  measure("yield", each_round(yield_until_switched), nothing);
   // It overdraws its share before it sleeps, which is what delays a dequeue.
   measure("sleep", each_round([] {
             spin(3000);
@@ -127,16 +140,19 @@ int main(int argc, char** argv) {
           nothing);
   for (long i = 0; i < rounds; ++i) measure("new", nothing, nothing);
 
-  std::counting_semaphore<> calls(0);
-  measure("woken", each_round([&] {
-            calls.acquire();
-            spin(3000);
-          }),
-          [&] {
-            pin_to(first);
-            each_round([&] {
-              nap(8);
-              calls.release();
-            })();
-          });
+  sem_t call;
+  sem_t answer;
+  must(::sem_init(&call, 0, 0) == 0 && ::sem_init(&answer, 0, 0) == 0);
+  const auto serve = each_round([&] {
+    ::sem_wait(&call);
+    spin(3000);
+    ::sem_post(&answer);
+  });
+  const auto ask = each_round([&] {
+    pin_to(first);
+    nap(1);
+    ::sem_post(&call);
+    ::sem_wait(&answer);
+  });
+  measure("woken", serve, ask);
 }

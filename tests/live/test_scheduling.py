@@ -1,0 +1,147 @@
+"""task-state, oncpu and rundelay, against what the kernel counts in /proc/PID/schedstat."""
+
+import json
+import os
+import shlex
+import signal
+from collections import defaultdict
+
+import pytest
+
+from support import BUILD, LOAD, RINGSIDE, Lines, ringside, ringside_json, run
+
+CONTEND = str(BUILD / "tests" / "contend")
+KINDS = {"user", "kernel", "yield", "sleep", "new", "woken"}
+ROUNDS = 10
+FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+COMMANDS = ["task-state", "rundelay"]
+
+
+def options_for(command):
+    return [command, "--json", "--perins", "--filter", "worker"]
+
+
+def total(rows, key="total_ns", **match):
+    return sum(row[key] for row in rows if match.items() <= row.items())
+
+
+def agreeing_kinds(command, stdout, stderr):
+    """The kinds of thread whose every wait was seen, and whose total is within 5%."""
+    lines = Lines(stdout)
+    assert lines.summary["lost"] == 0
+    threads = defaultdict(list)
+    for line in stderr.splitlines():
+        if line.startswith("{"):
+            threads[json.loads(line)["kind"]].append(json.loads(line))
+    assert set(threads) == KINDS
+    agreeing = set()
+    for kind, counted in threads.items():
+        tids = {thread["tid"] for thread in counted}
+        rows = [row for row in lines.rows(command) if row["tid"] in tids]
+        waits = [row for row in rows if row.get("state", "RD") == "RD"]
+        if total(waits, "calls") < total(counted, "slices"):
+            assert lines.summary["unmatched"] + lines.summary["late"] > 0, kind
+            continue
+        measured, expected = total(waits), total(counted, "wait_ns")
+        print(f"{command} {kind}: {measured} ns, {measured / expected:.2%} of schedstat")
+        if measured == pytest.approx(expected, rel=0.05):
+            agreeing.add(kind)
+    return agreeing
+
+
+def check_against_schedstat(command, trace):
+    """Tries again after two mishaps: the kernel withholds an event, which must be reported, or a
+    virtual CPU stalls between the scheduler's reading of the clock and the tracepoint's."""
+    compared = set()
+    for _ in range(6):
+        compared |= agreeing_kinds(command, *trace())
+        if compared == KINDS:
+            break
+    assert compared == KINDS
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_waits_of_a_workload_agree_with_schedstat(command):
+    def trace():
+        done = ringside(*options_for(command), "--", CONTEND, ROUNDS)
+        return done.stdout, done.stderr
+
+    check_against_schedstat(command, trace)
+
+
+def test_waits_on_one_cpu_of_a_running_process_agree_with_schedstat(start):
+    def trace():
+        target = start(CONTEND, ROUNDS, "pause").ready()
+        tracer = start(RINGSIDE, *options_for("task-state"), "-v", "-p", target.pid, "-C", LAST_CPU)
+        tracer.tracing()
+        target.go()
+        figures = target.finish()[1]
+        return tracer.finish()[0], figures
+
+    check_against_schedstat("task-state", trace)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_waits_agree_with_schedstat_on_another_kernel(command, guest):
+    def trace():
+        words = [RINGSIDE, *options_for(command), "--than", "0", "--", CONTEND, str(2 * ROUNDS)]
+        done = guest.run(shlex.join(words), check=True)
+        left_as = {event["fields"].get("prev_state") for event in Lines(done.stdout).events}
+        assert {0, 256} <= left_as, "both R and R+"
+        return done.stdout, done.stderr.decode()
+
+    check_against_schedstat(command, trace)
+
+
+def test_sleeps_have_their_length_and_their_user_stack(guest, tmp_path):
+    folded, page = tmp_path / "waits.folded", tmp_path / "waits.html"
+    done = guest.run(f"{RINGSIDE} task-state --json -S -g --than 90ms --export {folded} "
+                     f"--export {page} -- {LOAD} sleep=100 sleep=100", check=True)
+    sleeps = [event for event in Lines(done.stdout).events
+              if any("nanosleep" in frame.get("symbol", "") for frame in event["stack"])]
+    assert len(sleeps) == 2
+    weights = [int(line.rsplit(" ", 1)[1]) for line in folded.read_text().splitlines()
+               if ";main;" in line and "nanosleep" in line]
+    assert sum(weights) == total(sleeps, "duration_ns")
+    assert "S: sleeping" in page.read_text()
+
+
+def test_a_ping_pong_loses_nothing():
+    rounds = 100_000
+    lines = ringside_json("task-state", "--", "taskset", "-c", LAST_CPU, LOAD, f"pingpong={rounds}")
+    assert lines.summary["lost"] == 0
+    # On one CPU, each round takes a turn of each side.
+    turns = total(lines.rows("task-state"), "calls", state="R")
+    assert turns + lines.summary["unmatched"] + lines.summary["late"] * 4 >= 2 * rounds
+
+
+def test_a_cgroup_holds_its_members_alone(cgroup, start):
+    member = start(*cgroup.enter(), LOAD, "name=member", "pause", "pingpong=100", "pause").ready()
+    tracer = start(RINGSIDE, "task-state", "--json", "--perins", "-v", "--cgroup-of", member.pid)
+    tracer.tracing()
+    run(LOAD, "pingpong=100")
+    member.go()
+    member.ready()
+    rows = Lines(tracer.finish(signal.SIGINT)[0]).rows("task-state")
+    assert {row["comm"] for row in rows} == {"member"}
+    assert len({row["tid"] for row in rows}) == 2
+
+
+def test_oncpu_puts_a_thread_on_the_cpus_where_it_ran():
+    steps = [f"pin={FIRST_CPU}", "name=first", "paced=10000", f"pin={LAST_CPU}", "name=last",
+             "paced=10000"]
+    lines = ringside_json("oncpu", "--only-comm", "--", LOAD, *steps)
+    places = {(row["comm"], row["cpu"]) for row in lines.rows("oncpu") if row["comm"] != "load"}
+    assert places == {("first", FIRST_CPU), ("last", LAST_CPU)}
+
+
+def test_oncpu_fills_a_busy_cpu_and_shows_no_idle_task(guest):
+    done = guest.run(f"""
+        taskset -c 2 sh -c 'while :; do :; done' & hog=$!
+        taskset -c 2 sh -c 'while sleep 0.05; do :; done' & ticker=$!
+        {RINGSIDE} oncpu --json -i 500 --duration 2s; status=$?
+        kill $hog $ticker; exit $status
+    """, check=True)
+    tables = Lines(done.stdout).of_type("table")
+    assert all(row["tid"] > 0 for table in tables for row in table["rows"])
+    assert total(tables[-2]["rows"], cpu=2) == pytest.approx(500_000_000, rel=0.05)
