@@ -112,6 +112,13 @@ class SchedTracker {
     }
   }
 
+  const Aggregate<int, Thread>& oldest_first() {
+    threads_.sort([](const auto& a, const auto& b) {
+      return std::pair(a.cell.since, a.key) < std::pair(b.cell.since, b.key);
+    });
+    return threads_;
+  }
+
   size_t size() const { return threads_.size(); }
   // Spans in this state that were given up, because the event that ends them never came.
   uint64_t unmatched(SchedState state) const { return unmatched_[static_cast<size_t>(state)]; }

@@ -13,6 +13,7 @@ extern const Command kMultiTraceCommand;
 extern const Command kSyscallsCommand;
 extern const Command kKmemprofCommand;
 extern const Command kTaskStateCommand;
+extern const Command kRunDelayCommand;
 extern const Command kOnCpuCommand;
 
 }  // namespace ringside

@@ -1,6 +1,5 @@
-#include <iterator>
-
 #include "analysis/heat_map_output.h"
+#include "analysis/pairs/kept_event.h"
 #include "analysis/sched_events.h"
 #include "analysis/selection.h"
 #include "analysis/stack_collector.h"
@@ -100,7 +99,8 @@ class TaskState final : public Analyzer {
       if (role == SchedRole::kLeaves) {
         now.note.left_at = Stacks::is_transient(event.stack) ? StackId::kNone : event.stack;
       }
-      if (prints_waits_ && role != SchedRole::kArrives) now.note.keep_start(event, *context_);
+      if (prints_waits_ && role != SchedRole::kArrives)
+        now.note.start.keep(event, context_->system);
     });
   }
 
@@ -130,17 +130,7 @@ class TaskState final : public Analyzer {
 
   struct Wait {
     StackId left_at = StackId::kNone;  // the thread's stack when it last left a CPU
-    Event start;
-    TaskName start_comm;
-    std::vector<std::byte> start_payload;
-
-    void keep_start(const Event& event, const Context& context) {
-      start = event;
-      if (Stacks::is_transient(start.stack)) start.stack = StackId::kNone;
-      start_comm = TaskName(context.system.comm(event));
-      start_payload.assign(event.payload.begin(), event.payload.end());
-      start.payload = start_payload;
-    }
+    KeptEvent start;
     void clear() { left_at = StackId::kNone; }
   };
   struct Key {
@@ -211,9 +201,10 @@ class TaskState final : public Analyzer {
     report.text(line_.view());
     const std::array notes = {Note{"state", kStateWords[row].name}, Note{"thread", int64_t{tid}},
                               Note{"duration_ns", static_cast<int64_t>(span.length())}};
-    for (const Event* event : {&wait.start, &end}) {
+    const Event start = wait.start.event();
+    for (const Event* event : {&start, &end}) {
       EventRow line = context_->row(*event, !collector_.replaces_printing());
-      if (event == &wait.start) line.comm = wait.start_comm.view();
+      if (event == &start) line.comm = wait.start.comm();
       line.notes = notes;
       report.event(line);
     }

@@ -14,6 +14,7 @@ constexpr const Command* kAnalyses[] = {
     &kMultiTraceCommand,  //
     &kKmemprofCommand,    //
     &kTaskStateCommand,   //
+    &kRunDelayCommand,    //
     &kOnCpuCommand,       //
     &kSignalCommand,      //
     &kExprCommand,        //

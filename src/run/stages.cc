@@ -89,6 +89,7 @@ Result<> Stages::nest(Stage& outer, uint32_t slot, const CommandSet& commands) {
     report = relays_.back().get();
   }
   const size_t inner_index = stages_.size();
+  const size_t first_spec = specs_.size();
   TRY(plan(inner,
            {.command = *inner.command,
             .catalog = around.catalog,
@@ -104,6 +105,10 @@ Result<> Stages::nest(Stage& outer, uint32_t slot, const CommandSet& commands) {
             .exporting = around.exporting,
             .nested = spec.joins_stream},
            commands));
+  // The outer command may want to hear of tasks that are no targets.
+  for (EventSpec& inner_spec : std::span(specs_).subspan(first_spec)) {
+    if (inner_spec.scope == EventSpec::Scope::kRunningTask) inner_spec.scope = spec.scope;
+  }
   if (!stages_[inner_index].plan.overwrite) return {};
   return usage_error("--overwrite applies to the whole run").with_fix("give it to the outer trace");
 }

@@ -242,6 +242,50 @@ TEST(TaskState, GivesAnotherCommandOneEventForEachWait) {
       << s.outcome.out;
 }
 
+TEST(RunDelay, SortsWaitsByHowTheyBegan) {
+  Schedule s;
+  tell_a_life(s);
+  const Texts all = {"sched_wakeup => sched_switch 4 120.000",
+                     "sched_switch => sched_switch 2 6.000",
+                     "sched_wakeup_new => sched_switch 1 1.000"};
+  EXPECT_EQ(s.rows({"rundelay"}, 5), all);
+  EXPECT_EQ(s.rows({"rundelay", "-e", "sched:sched_wakeup*,sched:sched_switch//key=prev_pid/", "-e",
+                    "sched:sched_switch//key=next_pid/", "-k", "pid", "--order"},
+                   5),
+            all);
+  EXPECT_EQ(s.rows({"rundelay", "-e", "sched:sched_switch/prev_state==256/alias=off/", "-e",
+                    "sched:sched_switch//alias=on/", "--perins"},
+                   7),
+            Texts{"1 <...> off => on 1 4.000"});
+  EXPECT_EQ(s.rows({"rundelay", "--filter", "t2"}, 5), Texts{});
+  EXPECT_EQ(s.rows({"rundelay", "-C", "1"}, 5), Texts{});
+}
+
+TEST(RunDelay, ShowsWhatOtherTasksDidDuringAWait) {
+  Schedule s;
+  s.task(1, "t1");
+  s.task(2, "t2");
+  s.task(3, "t3");
+  s.target(1);
+  s.wake(100, 1, 2);
+  s.hit({150 * kMicrosecond, 2}, "demo:tick", {{"n", 7}});
+  s.hit({160 * kMicrosecond, 9, 1}, "demo:tick", {{"n", 8}});
+  s.swap(200, 2, s.kR, 3);
+  s.hit({250 * kMicrosecond, 3}, "profile", {}, {"hog"});
+  s.swap(300, 3, s.kR, 1);
+  s.swap(400, 1, s.kR, 2);
+  s.lose(900, 950);
+  s.swap(1000, 2, s.kR, 1);
+  s.outcome = s.run({"rundelay", "-e", "demo:tick//untraced/,profile//untraced/", "--than", "100us",
+                     "--detail=samecpu"});
+  for (const char* text :
+       {"|+ 200.000 us", "n=7", "==> 3 [waiting]", " hog+", "event2 may be lost", "1 (100%)"}) {
+    EXPECT_TRUE(s.said(text)) << text << s.outcome.out << s.outcome.err;
+  }
+  EXPECT_FALSE(s.said("n=8"));
+  EXPECT_EQ(lines_with(s.outcome.out, "=> sched_switch").size(), 1U);
+}
+
 // Threads 1 and 2 take turns on CPU 0, and 1 also visits CPU 1.
 void tell_of_turns(Schedule& s) {
   s.swap(1000, 2, s.kR, 1);
@@ -297,6 +341,10 @@ TEST(Scheduling, RefusesWhatCannotWork) {
       {{"task-state", "--no-order"}, "--no-order"},
       {{"task-state", "--filter", "a-name-of-16-byte"}, "15 bytes"},
       {{"task-state", "--flame-graph", "x"}, "without stacks"},
+      {{"rundelay", "-e", "sched:sched_switch"}, "1 stage"},
+      {{"rundelay", "-e", "demo:tick", "-e", "sched:sched_switch"}, "among the starts"},
+      {{"rundelay", "-e", "sched:sched_switch", "-e", "sched:sched_wakeup"}, "among the ends"},
+      {{"rundelay", "-k", "prio"}, "by thread"},
       {{"oncpu", "--prio", "140"}, "0 to 139"},
       {{"oncpu", "--filter", "prev_com==1"}, "prev_comm"},
       {{"trace", "-e", "oncpu"}, "no events for another command"},
@@ -316,7 +364,8 @@ TEST(Scheduling, AllocatesNothingForAnEvent) {
     s.swap(time + 10, 0, s.kR, 1);
     s.swap(time + 50, 1, s.kS, 0);
   }
-  for (const Texts& words : {Texts{"task-state", "--perins", "--than", "1s"}, Texts{"oncpu"}}) {
+  for (const Texts& words : {Texts{"task-state", "--perins", "--than", "1s"}, Texts{"oncpu"},
+                             Texts{"rundelay", "--than", "1s"}}) {
     EXPECT_EQ(s.run(words).late_allocations, 0U) << words[0];
   }
 }
