@@ -14,6 +14,7 @@
 namespace ringside {
 
 class Analyzer;
+struct Reading;
 
 // A command that analyses events. cli/commands.cc lists them.
 struct Command {
@@ -73,7 +74,10 @@ class Analyzer {
   virtual void declare(OptionSet& options) = 0;
   virtual Result<Plan> plan(const Context& context) = 0;
 
+  virtual void on_start(Nanos /*time*/) {}
   virtual void on_event(const Event& event) = 0;
+  // For the events that its Plan counts.
+  virtual void on_reading(const Reading& /*reading*/) {}
   virtual void on_gap(const Gap& /*gap*/) {}
   // At each interval, when the user forces a report, and always once at the end.
   virtual void on_interval(const Interval& /*interval*/) {}

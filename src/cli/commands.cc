@@ -16,6 +16,10 @@ constexpr const Command* kAnalyses[] = {
     &kTaskStateCommand,   //
     &kRunDelayCommand,    //
     &kOnCpuCommand,       //
+    &kTopCommand,         //
+    &kNumDistCommand,     //
+    &kStatCommand,        //
+    &kPageFaultsCommand,  //
     &kSignalCommand,      //
     &kExprCommand,        //
 };

@@ -40,8 +40,8 @@ class CompareProfiles final : public UtilityProgram {
     if (json_) {
       append_diff_json(out, diff);
     } else {
-      const auto [columns, rows, colour] = terminal_on(STDOUT_FILENO);
-      append_diff_summary(out, diff, columns, colour);
+      const Renderer::Terminal terminal = terminal_on(STDOUT_FILENO);
+      append_diff_summary(out, diff, terminal.columns, terminal.colour);
     }
 
     std::signal(SIGXFSZ, SIG_IGN);  // so that the write fails, and says why

@@ -57,6 +57,13 @@ struct EventSpec {
   std::vector<const Field*> task_fields;
   StackRequest stack;
   Exclusions exclude;
+  bool names_ip = false;  // for Stacks::name_ip(), even without a stack
+  // If not 0, the event is counted and read this often. Where the targets defeat counters, samples
+  // come instead, each worth its Event::period.
+  Nanos read_period = 0;
+
+  bool is_counted() const { return read_period > 0; }
+  bool needs_mappings() const { return stack.user || names_ip; }
 };
 
 struct Plan {
@@ -70,6 +77,7 @@ struct Plan {
   bool has_tables = false;          // for --export
   bool has_profile = false;
   bool has_histograms = false;  // for --hist
+  bool full_screen = false;     // on a terminal, each table takes the place of the last
 };
 
 }  // namespace ringside

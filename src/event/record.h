@@ -87,6 +87,7 @@ enum OwnRecordType : uint32_t {
   kMappingsFollowRecord,  // all of a process's, from /proc; the pid is in the tail
   kClockRecord,
   kMarkRecord,
+  kReadingRecord,  // see reading.h
 };
 
 // The gap starts at the record's time, on the record's CPU.

@@ -120,6 +120,13 @@ std::optional<perf_event_attr> stack_copy_attr(const EventSpec& spec, const Attr
   return attr;
 }
 
+perf_event_attr counter_attr(const EventSpec& spec) {
+  perf_event_attr attr = bare_event_attr(spec, {.counts_lost = false});
+  attr.freq = 0;
+  attr.sample_period = 0;
+  return attr;
+}
+
 size_t largest_sample(const perf_event_attr& attr, const Schema& schema) {
   constexpr size_t kFixedParts = 256;  // with the registers
   constexpr size_t kLongestCallchain = size_t{136} * 8;

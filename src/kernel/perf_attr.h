@@ -31,6 +31,9 @@ perf_event_attr event_attr(const EventSpec& spec, const AttrBasis& basis, size_t
 std::optional<perf_event_attr> stack_copy_attr(const EventSpec& spec, const AttrBasis& basis,
                                                size_t ring_size);
 
+// Disabled, and read as a bare count.
+perf_event_attr counter_attr(const EventSpec& spec);
+
 size_t largest_sample(const perf_event_attr& attr, const Schema& schema);
 
 }  // namespace ringside

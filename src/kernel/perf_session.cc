@@ -118,7 +118,7 @@ void PerfSession::subscribe(Reach reach) {
   bool kernel_stacks = false;
   for (const EventSpec& spec : specs_) {
     follows_every_task_ = follows_every_task_ || reach_of(spec) == Reach::kWholeCpus;
-    if (spec.stack.user && mappings != Reach::kWholeCpus) mappings = reach_of(spec);
+    if (spec.needs_mappings() && mappings != Reach::kWholeCpus) mappings = reach_of(spec);
     kernel_stacks = kernel_stacks || spec.stack.kernel;
   }
   const auto follow_tasks = [&](Reach where, bool with_symbols) {
@@ -131,6 +131,7 @@ void PerfSession::subscribe(Reach reach) {
 
   for (uint32_t index = 0; index < specs_.size(); ++index) {
     const EventSpec& spec = specs_[index];
+    if (spec.is_counted()) continue;
     add_subscription({.spec = index}, event_attr(spec, basis_, rings_.size()), reach_of(spec));
   }
 }

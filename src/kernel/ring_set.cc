@@ -91,6 +91,7 @@ size_t RingSet::default_size(size_t cpu_count) const {
   constexpr size_t kLargest = 16 * kMiB;
   size_t needed = 0;
   for (const EventSpec& spec : specs_) {
+    if (spec.is_counted()) continue;
     const size_t sample = largest_sample(event_attr(spec, basis_, 0), *spec.schema);
     needed += spec.frequency > 0 ? spec.frequency * sample : kLargest;
   }
@@ -106,14 +107,16 @@ MappedRing::Setup RingSet::setup_for(Purpose purpose) const {
     setup.size = largest_tasks_ring_;
     setup.largest_record = kLongestMappingRecord;
     // A binary must be opened while its process lives, so a mapping wakes the reader at once.
-    setup.wake_after = any_user_stacks() ? 1 : setup.size / 4;
+    const auto needs_mappings = [](const EventSpec& spec) { return spec.needs_mappings(); };
+    setup.wake_after =
+        std::any_of(specs_.begin(), specs_.end(), needs_mappings) ? 1 : setup.size / 4;
     return setup;
   }
   setup.wake_after = std::max<size_t>(size_ * options_.wake_percent.value_or(25) / 100, 1);
   for (const EventSpec& spec : specs_) {
     const auto attr = purpose == Purpose::kEvents ? event_attr(spec, basis_, size_)
                                                   : stack_copy_attr(spec, basis_, size_);
-    if (!attr) continue;
+    if (!attr || spec.is_counted()) continue;
     setup.largest_record = std::max(setup.largest_record, largest_sample(*attr, *spec.schema));
   }
   return setup;

@@ -23,6 +23,8 @@ class Renderer {
     int columns = 0;
     int rows = 0;
     bool colour = false;
+    bool moves_cursor = false;
+    bool shows_messages = false;  // `err` is a terminal too
   };
 
   virtual ~Renderer() = default;
@@ -37,13 +39,21 @@ class Renderer {
                       std::span<const Note> notes) = 0;
   virtual void gap(const Gap& gap, uint64_t total_lost) = 0;
   virtual void summary(const Accounts& accounts, bool quiet) = 0;
+  // Between these, on a terminal, each table takes the place of the last.
+  virtual void begin_full_screen() {}
+  virtual void end_full_screen() {}
 
   void set_wall_offset(int64_t wall_minus_run_clock) { wall_offset_ = wall_minus_run_clock; }
   Nanos wall_time(Nanos time) const { return time + static_cast<Nanos>(wall_offset_); }
-  void set_terminal(const Terminal& terminal) { terminal_ = terminal; }
+  void set_terminal(const Terminal& terminal) {
+    terminal_ = terminal;
+    on_resize();
+  }
   const Terminal& terminal() const { return terminal_; }
 
  private:
+  virtual void on_resize() {}
+
   int64_t wall_offset_ = 0;
   Terminal terminal_;
 };

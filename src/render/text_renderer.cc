@@ -1,7 +1,9 @@
 #include "render/text_renderer.h"
 
 #include "base/escape.h"
+#include "base/text.h"
 #include "render/event_text.h"
+#include "render/full_screen.h"
 #include "render/profile_text.h"
 #include "render/table_text.h"
 
@@ -11,7 +13,7 @@ namespace {
 class TextRenderer final : public Renderer {
  public:
   TextRenderer(Sink& out, Sink& err, RenderOptions options, KernelNames& names)
-      : out_(out), err_(err), options_(std::move(options)), events_(names) {}
+      : out_(out), err_(err), options_(std::move(options)), events_(names), screen_(out) {}
 
   void event(const EventRow& row) override {
     events_.append(out_.buffer(), row, wall_time(row.event.time));
@@ -20,9 +22,15 @@ class TextRenderer final : public Renderer {
 
   void table(const Table& table) override {
     const std::string timestamp = clock_.text(wall_time(table.time));
+    if (mode_ == Mode::kFullScreen) {
+      screen_.show(table, timestamp, terminal());
+      return;
+    }
+    const bool cut = mode_ == Mode::kAfterFullScreen;
     append_table_text(out_.buffer(), table,
                       {.timestamp = timestamp,
                        .histograms = options_.histograms,
+                       .max_rows = cut ? rows_that_fit(table, terminal().rows - 2) : SIZE_MAX,
                        .terminal_width = terminal().columns,
                        .drain = [this](TextBuffer&) { out_.flush(); }});
   }
@@ -33,27 +41,36 @@ class TextRenderer final : public Renderer {
   }
 
   void text(std::string_view text) override {
+    if (screen_.is_shown()) return hold(text);
     out_.buffer().append(text);
     out_.flush_if_full();
   }
 
   void message(Messages::Level /*level*/, std::string_view text) override {
+    if (screen_covers_messages()) return hold_and_show("ringside: " + printable(text));
     write_message(out_, err_, text);
   }
 
   void status(std::string_view /*type*/, Nanos time, std::string_view line,
               std::span<const Note> /*notes*/) override {
-    out_.buffer().append(fmt::format("{} {}\n", clock_.text(wall_time(time)), printable(line)));
+    const std::string whole = fmt::format("{} {}", clock_.text(wall_time(time)), printable(line));
+    if (screen_.is_shown()) return hold_and_show(whole);
+    out_.buffer().append(whole + "\n");
   }
 
   void gap(const Gap& gap, uint64_t total_lost) override {
     if (gap.count == 0 || (!options_.every_loss && gap.from < next_loss_line_)) return;
-    out_.flush();
-    err_.buffer().append(
-        fmt::format("{} {}: lost {} events ({}){}\n", clock_.text(wall_time(gap.from)),
+    const std::string line =
+        fmt::format("{} {}: lost {} events ({}){}", clock_.text(wall_time(gap.from)),
                     options_.command, total_lost - lost_told_, total_lost,
-                    options_.every_loss ? fmt::format(" on CPU {}", gap.cpu) : ""));
-    err_.flush();
+                    options_.every_loss ? fmt::format(" on CPU {}", gap.cpu) : "");
+    if (screen_covers_messages()) {
+      hold_and_show(line);
+    } else {
+      out_.flush();
+      err_.buffer().append(line + "\n");
+      err_.flush();
+    }
     lost_told_ = total_lost;
     next_loss_line_ = gap.from + options_.loss_period;
   }
@@ -62,12 +79,54 @@ class TextRenderer final : public Renderer {
     if (!quiet || accounts.lost > 0) write_message(out_, err_, accounts.describe());
   }
 
+  void begin_full_screen() override {
+    const Terminal& size = terminal();
+    if (size.moves_cursor && size.rows > 0 && size.columns > 0) mode_ = Mode::kFullScreen;
+  }
+
+  void end_full_screen() override {
+    if (mode_ != Mode::kFullScreen) return;
+    mode_ = Mode::kAfterFullScreen;
+    screen_.leave();
+    out_.buffer().append(held_);
+    if (bytes_not_held_ > 0) {
+      message(Messages::Level::kWarning,
+              count_of(bytes_not_held_, "more byte") + " of text came while the screen was in use");
+    }
+  }
+
  private:
+  enum class Mode { kLines, kFullScreen, kAfterFullScreen };
+
+  void on_resize() override { screen_.redraw(terminal()); }
+
+  bool screen_covers_messages() const { return screen_.is_shown() && terminal().shows_messages; }
+
+  // The next redraw would erase it, so it waits for the end.
+  void hold(std::string_view text) {
+    constexpr size_t kMostHeld = size_t{1} << 20;
+    if (held_.size() < kMostHeld) {
+      held_ += text;
+    } else {
+      bytes_not_held_ += text.size();
+    }
+  }
+
+  void hold_and_show(const std::string& line) {
+    hold(line + "\n");
+    screen_.set_footer(line);
+    screen_.redraw(terminal());
+  }
+
   Sink& out_;
   Sink& err_;
   RenderOptions options_;
   EventText events_;
   WallClockText clock_;
+  Mode mode_ = Mode::kLines;
+  FullScreen screen_;
+  std::string held_;
+  uint64_t bytes_not_held_ = 0;
   uint64_t lost_told_ = 0;
   Nanos next_loss_line_ = 0;
 };

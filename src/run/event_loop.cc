@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "event/reading.h"
+
 namespace ringside {
 namespace {
 
@@ -56,7 +58,7 @@ Result<> EventLoop::start(Nanos before_records) {
     if (!uids_) report_.warn("uids are unknown: {}", watch.error().cause);
   }
   const bool user_stacks = std::any_of(stages.specs().begin(), stages.specs().end(),
-                                       [](const EventSpec& spec) { return spec.stack.user; });
+                                       [](const EventSpec& spec) { return spec.needs_mappings(); });
   scanner_.emplace(
       parts_.targets, pipeline_.system().tasks, queue_,
       TaskScanner::Setup{parts_.session.follows_every_task(), uids_.has_value(), user_stacks});
@@ -74,6 +76,7 @@ Result<> EventLoop::start(Nanos before_records) {
   if (options.duration) deadline_ = start_ + *options.duration;
   if (options.usage_period) next_usage_ = start_ + *options.usage_period;
   pipeline_.begin(start_);
+  parts_.counters.begin(start_);
   TRY(parts_.session.enable());
   report_.detail("tracing {}, with rings of {} KiB", parts_.targets.describe(),
                  parts_.session.rings().size() / 1024);
@@ -92,6 +95,7 @@ void EventLoop::add_new_rings() {
 
 bool EventLoop::step(Nanos now) {
   const Nanos horizon = now - parts_.session.rings().slack();
+  parts_.counters.read_due(std::min(now, deadline_ - 1), queue_);
   if (uids_ && !uids_->collect(parts_.clock, queue_)) {
     report_.warn("some changes of uid were lost, so uids may be stale");
     wants_rescan_ = true;
@@ -117,7 +121,8 @@ Nanos EventLoop::time_to_next_duty(Nanos now) const {
   const Nanos slack = parts_.session.rings().slack();
   const Nanos report_due =
       std::min({pipeline_.stages().next_boundary(), snapshot_due_, now + kTick});
-  const Nanos duty = std::min({report_due + slack, deadline_, next_usage_});
+  const Nanos duty =
+      std::min({report_due + slack, deadline_, next_usage_, parts_.counters.next_due()});
   // A boundary can be overdue while a full ring holds the merge back.
   return std::max(duty - std::min(duty, now), 20 * kMicrosecond);
 }
@@ -139,6 +144,7 @@ void EventLoop::wait(Nanos timeout, bool for_rings) {
   if (watched_[kInput].revents != 0) {
     snapshot_due_ = parts_.clock.now();
     for (const std::string& line : lines_.read()) {
+      parts_.counters.read_all(snapshot_due_, queue_);
       queue_.push(make_record(kMarkRecord, EmptyBody{}, {.time = snapshot_due_}, line));
     }
     if (!pipeline_.stages().outer_plan().overwrite || lines_.fd() < 0) snapshot_due_ = kNever;
@@ -192,6 +198,7 @@ Result<> EventLoop::do_chores(Nanos now) {
     queue_.push(make_record(kGapRecord, GapBody{0, resumed}, {.time = from, .cpu = cpu}));
     wants_rescan_ = true;
   }
+  TRY(parts_.counters.follow_hotplug());
   add_new_rings();
   pipeline_.stages().for_each([&](Analyzer& analyzer) { analyzer.on_tick({start_, now}); });
   if (targets_gone()) {
@@ -225,6 +232,7 @@ bool EventLoop::targets_gone() {
 void EventLoop::drain() {
   parts_.session.disable();
   const Nanos end = std::min(parts_.clock.now(), deadline_);
+  parts_.counters.read_all(end - 1, queue_);
   if (parts_.workload != nullptr) parts_.workload->terminate();
   if (uids_) uids_->collect(parts_.clock, queue_);
   uint64_t overwritten = 0;
@@ -243,7 +251,7 @@ void EventLoop::drain() {
     const std::vector<EventSpec>& specs = pipeline_.stages().specs();
     // The kernel's count of these is in nanoseconds, not in hits.
     const auto weighted = [](const EventSpec& spec) {
-      return spec.frequency > 0 || spec.schema->name.starts_with("sched_stat_");
+      return spec.frequency > 0 || counts_nanoseconds(*spec.schema);
     };
     if (std::any_of(specs.begin(), specs.end(), weighted)) {
       report_.notice("the kernel does not count how many of these events were overwritten");
@@ -252,7 +260,7 @@ void EventLoop::drain() {
     }
   }
   if (parts_.out.reader_gone()) report_.mute();
-  if (accounts.events + accounts.lost == 0) {
+  if (pipeline_.saw_nothing()) {
     report_.notice("{}", explain_silence(parts_.targets, pipeline_.stages().specs()));
   }
   pipeline_.finish(end);

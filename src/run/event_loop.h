@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "kernel/counters.h"
 #include "kernel/uid_watch.h"
 #include "run/line_reader.h"
 #include "run/output.h"
@@ -20,6 +21,7 @@ class EventLoop {
     const Targets& targets;
     const RunClock& clock;
     PerfSession& session;
+    Counters& counters;
     Pipeline& pipeline;
     Signals& signals;
     Output& out;

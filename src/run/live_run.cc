@@ -47,7 +47,7 @@ class LiveRun final : public Machine {
     }
     const Nanos before_records = clock_.now();
     TRY(open_events());
-    EventLoop loop({options, targets_, clock_, *session_, pipeline_, signals_, out_,
+    EventLoop loop({options, targets_, clock_, *session_, *counters_, pipeline_, signals_, out_,
                     workload_ ? &*workload_ : nullptr});
     return loop.run(before_records);
   }
@@ -59,12 +59,14 @@ class LiveRun final : public Machine {
     const SessionOptions setup{.rings = {options.ring_pages.value_or(0), options.wake_percent},
                                .unwind = options.unwind,
                                .overwrite = pipeline_.stages().outer_plan().overwrite};
+    counters_.emplace(pipeline_.stages().specs(), targets_, clock_, pipeline_.report());
+    TRY(counters_->open());
     session_.emplace(specs, targets_, setup, clock_, pipeline_.channels(), pipeline_.report());
     TRY(session_->open());
     if (session_->may_cover_twice()) pipeline_.expect_repeats();
     for (size_t index = 0; index < specs.size(); ++index) {
       const EventSpec& spec = specs[index];
-      if (spec.filter.empty() || session_->kernel_took_filter(index)) continue;
+      if (spec.filter.empty() || spec.is_counted() || session_->kernel_took_filter(index)) continue;
       TRY(pipeline_.filter_in_user_space(index));
       if (spec.filter_in_user_space) continue;
       pipeline_.report().notice("{} filters '{}' in userspace", spec.schema->full_name(),
@@ -92,6 +94,7 @@ class LiveRun final : public Machine {
   Pipeline pipeline_;
   KernelCatalog catalog_;
   std::optional<Workload> workload_;
+  std::optional<Counters> counters_;
   std::optional<PerfSession> session_;
 };
 

@@ -40,7 +40,8 @@ Renderer::Terminal terminal_on(int fd) {
   if (::ioctl(fd, TIOCGWINSZ, &size) != 0) return {};
   const char* kind = std::getenv("TERM");
   const bool capable = kind != nullptr && std::string_view(kind) != "dumb";
-  return {size.ws_col, size.ws_row, capable && std::getenv("NO_COLOR") == nullptr};
+  return {size.ws_col, size.ws_row, capable && std::getenv("NO_COLOR") == nullptr, capable,
+          ::isatty(STDERR_FILENO) == 1};
 }
 
 void Output::flush() {

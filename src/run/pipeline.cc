@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/selection.h"
+#include "event/reading.h"
 
 namespace ringside {
 
@@ -48,6 +49,12 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
     return usage_error("--no-order: this run measures from one CPU's events to another's")
         .with_fix("drop it");
   }
+  const auto is_counted = [](const Binding& binding) { return binding.spec->is_counted(); };
+  if ((run.event_limit || rate_guard_) &&
+      std::any_of(bindings_.begin(), bindings_.end(), is_counted)) {
+    return usage_error("-N, --sampling-limit and --perfeval-* need samples, and counters give none")
+        .with_fix("end the run with --duration, or count with top");
+  }
   if (run.histograms && !stages_.any(&Plan::has_histograms)) {
     return usage_error("--hist: this run has no percentiles to draw")
         .with_fix("drop it, or use a command that measures, such as syscalls or num-dist");
@@ -64,6 +71,13 @@ Result<> Pipeline::filter_in_user_space(size_t spec) {
 
 void Pipeline::begin(Nanos start) {
   start_ = start;
+  // Event lines, or the tables of a nested command, would be overwritten.
+  const Plan& outer = stages_.outer_plan();
+  const auto is_command = [](const EventSpec& s) { return s.kind == EventSpec::Kind::kCommand; };
+  if (outer.full_screen && invocation_.run.verbosity < 2 &&
+      std::none_of(outer.events.begin(), outer.events.end(), is_command)) {
+    report_.renderer().begin_full_screen();
+  }
   stages_.begin(start);
   if (rate_guard_) rate_guard_->begin(start);
   advance(0);
@@ -125,6 +139,7 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
     return;
   }
 
+  if (binding.spec->names_ip) stack_capture_.learn_mappings(event.pid);
   if (binding.spec->stack.wanted()) {
     event.stack = stack_capture_.capture(event, channel->spec, binding.spec->stack, stack);
   }
@@ -167,6 +182,8 @@ void Pipeline::on_other(Record record) {
   }
   if (record.type() == kGapRecord) {
     on_gap(record);
+  } else if (record.type() == kReadingRecord) {
+    on_reading(record);
   } else if (record.type() == PERF_RECORD_THROTTLE) {
     ++accounts_.throttled;
   } else if (record.type() == kClockRecord) {
@@ -179,6 +196,24 @@ void Pipeline::on_other(Record record) {
   } else {
     system_.apply(record, channels_.find(tail.id));
   }
+}
+
+void Pipeline::on_reading(Record record) {
+  const std::optional<ReadingBody> body = record.body<ReadingBody>();
+  if (!body || body->spec >= bindings_.size()) {
+    accounts_.add("damaged", "damaged records", 1);
+    return;
+  }
+  const Binding& binding = bindings_[body->spec];
+  if (counts_nanoseconds(*binding.spec->schema)) {
+    accounts_.add("counted_ns", "ns counted", body->increase);
+  } else {
+    accounts_.events += body->increase;
+  }
+  counted_any_ = counted_any_ || body->increase > 0;
+  const RecordTail tail = record.tail();
+  binding.route.analyzer->on_reading(
+      {tail.time, body->taken, binding.route.slot, tail.cpu, tail.tid, body->increase});
 }
 
 void Pipeline::on_gap(Record record) {
@@ -202,6 +237,7 @@ void Pipeline::on_gap(Record record) {
 
 void Pipeline::finish(Nanos end) {
   end = std::min(end, end_);
+  report_.renderer().end_full_screen();
   stages_.report(end, true);
   stages_.for_each([&](Analyzer& analyzer) { analyzer.add_accounts(accounts_); });
   expressions_.add_accounts(accounts_);

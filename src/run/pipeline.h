@@ -33,6 +33,7 @@ class Pipeline {
   // -N or --sampling-limit has ended the run.
   bool done() const { return done_; }
   bool drained() const { return done_ || merger_.watermark() == kNever; }
+  bool saw_nothing() const { return accounts_.events + accounts_.lost == 0 && !counted_any_; }
   // Once for each loss of task records.
   bool take_rescan_request() { return std::exchange(wants_rescan_, false); }
 
@@ -55,6 +56,7 @@ class Pipeline {
   bool admits(const Event& event, const Channel& channel, uint64_t id, Binding& binding);
   void identify_released_task(Event& event, const Binding& binding) const;
   void on_other(Record record);
+  void on_reading(Record record);
   void on_gap(Record record);
   void advance(Nanos time);
 
@@ -77,6 +79,7 @@ class Pipeline {
   Nanos next_boundary_ = kNever;
   bool done_ = false;
   bool giving_up_ = false;
+  bool counted_any_ = false;
   bool wants_rescan_ = false;
   bool warned_of_task_loss_ = false;
 };

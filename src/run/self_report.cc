@@ -51,9 +51,10 @@ void print_sources(Nanos now, const Targets& targets, const PerfSession& session
   const std::vector<EventSpec>& specs = pipeline.stages().specs();
   for (size_t index = 0; index < specs.size(); ++index) {
     const EventSpec& spec = specs[index];
-    const char* filter = spec.filter.empty()                 ? ""
-                         : session.kernel_took_filter(index) ? ", filtered in the kernel"
-                                                             : ", filtered in user space";
+    const char* filter = spec.filter.empty() ? ""
+                         : spec.is_counted() || session.kernel_took_filter(index)
+                             ? ", filtered in the kernel"
+                             : ", filtered in user space";
     print(fmt::format("  event {}{}{}", spec.schema->full_name(), filter,
                       spec.stack.wanted() ? ", with stacks" : ""));
   }

@@ -17,15 +17,18 @@ void StackCapture::keep_copy(const Event& event, uint32_t spec, const RawStack& 
   copy.bytes.assign(stack.user_stack.begin(), stack.user_stack.end());
 }
 
+void StackCapture::learn_mappings(int pid) {
+  const Task* process = system_.tasks.find(pid);
+  if (pid <= 0 || (process != nullptr && process->mappings_known)) return;
+  for (const RecordBytes& record : machine_.read_mappings(pid)) {
+    system_.apply(Record(record.data()), nullptr);
+  }
+  system_.tasks.set_mappings_known(pid, true);
+}
+
 StackId StackCapture::capture(const Event& event, uint32_t spec, const StackRequest& request,
                               RawStack stack) {
-  const Task* process = system_.tasks.find(event.pid);
-  if (request.user && event.pid > 0 && (process == nullptr || !process->mappings_known)) {
-    for (const RecordBytes& record : machine_.read_mappings(event.pid)) {
-      system_.apply(Record(record.data()), nullptr);
-    }
-    system_.tasks.set_mappings_known(event.pid, true);
-  }
+  if (request.user) learn_mappings(event.pid);
 
   // The event that a waiting copy was taken for may have been lost or filtered out.
   Copy& copy = copy_of(event.cpu);

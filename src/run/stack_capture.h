@@ -17,6 +17,8 @@ class StackCapture {
   // A sample of Channel::Role::kStackCopy. It waits for the next event of its CPU.
   void keep_copy(const Event& event, uint32_t spec, const RawStack& stack);
   StackId capture(const Event& event, uint32_t spec, const StackRequest& request, RawStack stack);
+  // Reads them from /proc, unless records have told them.
+  void learn_mappings(int pid);
 
  private:
   struct Copy {

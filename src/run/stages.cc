@@ -120,6 +120,7 @@ bool Stages::any(bool Plan::*property) const {
 
 void Stages::begin(Nanos start) {
   for (Stage& stage : stages_) {
+    stage.invocation->analyzer->on_start(start);
     stage.interval_start = start;
     stage.boundary = stage.interval > 0 ? start + stage.interval : kNever;
     next_boundary_ = std::min(next_boundary_, stage.boundary);

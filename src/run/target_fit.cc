@@ -17,6 +17,23 @@ bool is_sent_to_two_tasks(const Schema& schema) {
   return schema.system == "sched" && std::count(kNames.begin(), kNames.end(), schema.name) > 0;
 }
 
+// The second copy reaches only the counters that are bound to a CPU.
+void explain_count_of_two_task_event(const EventSpec& spec, const Targets& targets,
+                                     Messages& messages) {
+  const std::string name = spec.schema->full_name();
+  if (!spec.cpus.empty() || !targets.cpus.empty()) {
+    messages.warn(
+        "with chosen CPUs, {} counts for the running task and for the one that it names, "
+        "so twice if both are targets; top counts it once",
+        name);
+  } else if (spec.schema->name != "sched_stat_runtime") {
+    messages.warn(
+        "{} counts while a target runs, whichever task it names; top also counts those "
+        "that name a target",
+        name);
+  }
+}
+
 Result<> check_event_cpus(const EventSpec& spec, const Targets& targets) {
   TRY(check_cpus_exist(spec.cpus, "cpus="));
   if (spec.cpus.empty() || targets.cpus.empty() || !intersect(spec.cpus, targets.cpus).empty()) {
@@ -44,6 +61,10 @@ Result<> fit_to_targets(std::vector<EventSpec>& specs, const Targets& targets, M
     }
     if (spec.scope != Scope::kRunningTask || !targets.has_tasks() ||
         !is_sent_to_two_tasks(*spec.schema)) {
+      continue;
+    }
+    if (spec.is_counted()) {
+      explain_count_of_two_task_event(spec, targets, messages);
       continue;
     }
     spec.scope = Scope::kRunningOrNamedTask;

@@ -1,6 +1,9 @@
 #include "system/stacks.h"
 
+#include <linux/perf_event.h>
+
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "system/frame_namer.h"
@@ -38,6 +41,7 @@ struct Stacks::State {
   std::vector<FramePlace> captured;
   bool captured_is_cut = false;
   StackTable::Tally transient_tally;
+  Bytes registers;
 
   std::vector<FramePlace> expanded;
   std::vector<Frame> named;
@@ -70,6 +74,7 @@ bool Stacks::knows(int pid) const {
 
 StackId Stacks::capture(int pid, int /*tid*/, const RawStack& raw, uint32_t max_depth) {
   State& state = *state_;
+  state.registers = raw.registers;
   RawStack used = raw;
   if (state.options.frame_pointers_only && raw.user_stack.size() > kLeafCopySize) {
     used.user_stack = raw.user_stack.first(kLeafCopySize);
@@ -123,6 +128,18 @@ StackView Stacks::frames(StackId id) {
     if (state.frames_kept > kMaxFramesKeptNamed) state.table.close();
   }
   return {kept.frames, kept.cut};
+}
+
+Bytes Stacks::latest_registers() const { return state_->registers; }
+
+Frame Stacks::name_ip(const Event& event) {
+  State& state = *state_;
+  const std::array<uint64_t, 2> chain = {event.in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER,
+                                         event.ip};
+  state.walker.walk(event.pid, {.callchain = std::as_bytes(std::span(chain))}, 1, state.expanded);
+  state.namer.name(state.expanded, state.named);
+  return state.named.empty() ? Frame{.address = event.ip, .offset = event.ip, .object = "[unknown]"}
+                             : state.named.back();
 }
 
 void Stacks::add_accounts(Accounts& accounts) const {

@@ -50,6 +50,11 @@ class Stacks {
   // The view lasts until the run ends, unless the id is transient. It costs 80 bytes a frame.
   StackView frames(StackId id);
 
+  // The user registers of the latest capture, if it had any, for as long as its event lasts.
+  Bytes latest_registers() const;
+  // The function that was running. The event's spec must have `names_ip`.
+  Frame name_ip(const Event& event);
+
   void add_accounts(Accounts& accounts) const;
 
  private:

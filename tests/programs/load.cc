@@ -31,6 +31,13 @@ void calls(const char* count) {
   for (long i = 0, total = std::atol(count); i < total; ++i) call(i);
 }
 
+// "FIRST,COUNT".
+void serials(const char* range) {
+  char* rest = nullptr;
+  const long first = std::strtol(range, &rest, 10);
+  for (long i = 0, total = std::atol(rest + 1); i < total; ++i) call(first + i);
+}
+
 void pin_to(size_t cpu) {
   cpu_set_t set;
   CPU_ZERO(&set);
@@ -143,6 +150,7 @@ struct Step {
 
 const Step kSteps[] = {
     {"calls", calls},
+    {"serials", serials},
     {"paced", paced},
     {"hop", hop},
     {"pause", pause_for_input},

@@ -120,8 +120,12 @@ class ScenarioRun final : public Machine {
       for (size_t index = 0; index < specs.size(); ++index) {
         const EventSpec& spec = specs[index];
         const bool on_cpu = spec.cpus.empty() || contains(spec.cpus, hit.where.cpu);
-        if (on_cpu && spec.schema->full_name() == hit.event) {
+        if (!on_cpu || spec.schema->full_name() != hit.event) continue;
+        if (!hit.reading) {
           add(hit.where.cpu, encode_sample(hit, spec, index + 1));
+        } else if (spec.is_counted()) {
+          const ReadingBody body{index, hit.reading->increase, hit.reading->taken};
+          add(0, make_record(kReadingRecord, body, scenario_.tail(hit.where)));
         }
       }
     }
@@ -230,6 +234,12 @@ void Scenario::set_uid(At who, uint32_t uid) {
 void Scenario::hit(At where, const std::string& event, Values values,
                    std::vector<std::string> stack) {
   story_.emplace_back(Hit{where, pid_of(where.tid), event, std::move(values), std::move(stack)});
+}
+
+void Scenario::reading(At where, const std::string& event, uint64_t increase, Nanos taken) {
+  story_.emplace_back(Hit{.where = where,
+                          .event = event,
+                          .reading = ReadingBody{0, increase, std::max(taken, where.time)}});
 }
 
 void Scenario::gap(int cpu, Nanos from, Nanos to, uint64_t count) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "analysis/analyzer.h"
+#include "event/reading.h"
 #include "support/tracepoints.h"
 
 namespace ringside::testing {
@@ -41,6 +42,8 @@ class Scenario {
   // `stack` names kernel functions, innermost first. "profile" is the name of a CPU sample.
   void hit(At where, const std::string& event, Values values = {},
            std::vector<std::string> stack = {});
+  // What a counter of `event` gained. With Reading::kNowhere as both tid and CPU it opens a round.
+  void reading(At where, const std::string& event, uint64_t increase, Nanos taken = 0);
   void gap(int cpu, Nanos from, Nanos to, uint64_t count);
   void mark(Nanos time, const std::string& line);
 
@@ -54,6 +57,7 @@ class Scenario {
     std::string event;
     Values values;
     std::vector<std::string> stack;
+    std::optional<ReadingBody> reading;
   };
 
   int pid_of(int tid) const { return pids_.contains(tid) ? pids_.at(tid) : tid; }

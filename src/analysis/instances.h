@@ -1,0 +1,53 @@
+#pragma once
+
+#include "analysis/analyzer.h"
+#include "report/table.h"
+
+namespace ringside {
+
+// What --perins splits rows by: the thread if tasks are the targets, else the CPU.
+class Instances {
+ public:
+  // One row of one event.
+  struct Key {
+    uint32_t slot;
+    int32_t instance;
+    auto operator<=>(const Key&) const = default;
+  };
+  static constexpr int kAll = -1;
+
+  void declare(OptionSet& options) {
+    options.flag("--perins", "A row for each thread if tasks are the targets, else for each CPU",
+                 split_);
+  }
+  void start(const Context& context) {
+    by_thread_ = split_ && (context.targets == TargetKind::kTasks ||
+                            context.targets == TargetKind::kWorkload);
+  }
+
+  bool by_thread() const { return by_thread_; }
+  Key key(uint32_t slot, int cpu, int tid) const {
+    return {slot, by_thread_ ? tid : split_ ? cpu : kAll};
+  }
+
+  void add_columns(Table& table) const {
+    if (by_thread_) {
+      table.columns.push_back({.key = "tid", .heading = "THREAD", .width = 6});
+      table.columns.push_back(
+          {.key = "comm", .heading = "comm", .align = TableColumn::Align::kLeft});
+    } else if (split_) {
+      table.columns.push_back({.key = "cpu", .heading = "CPU", .width = 3});
+    }
+  }
+  void add_cells(TableRow& row, const Key& key, const TaskName& name) const {
+    if (!split_) return;
+    key.instance == kAll ? row.add_empty() : row.add(key.instance);
+    if (by_thread_) row.add(name.view());
+  }
+
+ private:
+  bool split_ = false;
+  bool by_thread_ = false;
+};
+
+}  // namespace ringside
