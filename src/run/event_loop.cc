@@ -78,6 +78,7 @@ Result<> EventLoop::start(Nanos before_records) {
   pipeline_.begin(start_);
   parts_.counters.begin(start_);
   TRY(parts_.session.enable());
+  pipeline_.all_enabled_at(parts_.clock.now());
   report_.detail("tracing {}, with rings of {} KiB", parts_.targets.describe(),
                  parts_.session.rings().size() / 1024);
   report_.flush();
@@ -230,6 +231,7 @@ bool EventLoop::targets_gone() {
 }
 
 void EventLoop::drain() {
+  pipeline_.first_disabled_at(parts_.clock.now());
   parts_.session.disable();
   const Nanos end = std::min(parts_.clock.now(), deadline_);
   parts_.counters.read_all(end - 1, queue_);

@@ -129,7 +129,8 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
   Binding& binding = bindings_[channel->spec];
   event.schema = binding.spec->schema;
   event.slot = binding.route.slot;
-  event.in_gap = standing.in_gap || standing.late;
+  event.in_gap =
+      standing.in_gap || standing.late || event.time < whole_from_ || event.time > whole_until_;
   if (event.tid < 0) [[unlikely]] {
     identify_released_task(event, binding);
   }

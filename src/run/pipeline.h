@@ -26,6 +26,9 @@ class Pipeline {
   bool step(Nanos horizon);
   // No interval ends after this; later events belong to the last one.
   void close_at(Nanos end) { end_ = std::min(end_, end); }
+  // Events are switched on and off one by one. Outside these times some are missing, as in a gap.
+  void all_enabled_at(Nanos time) { whole_from_ = time; }
+  void first_disabled_at(Nanos time) { whole_until_ = time; }
   // From now on events are counted as lost, to end quickly.
   void give_up() { giving_up_ = true; }
   void finish(Nanos end);
@@ -76,6 +79,8 @@ class Pipeline {
   uint64_t event_limit_ = UINT64_MAX;
   Nanos start_ = 0;
   Nanos end_ = kNever;
+  Nanos whole_from_ = 0;
+  Nanos whole_until_ = kNever;
   Nanos next_boundary_ = kNever;
   bool done_ = false;
   bool giving_up_ = false;
