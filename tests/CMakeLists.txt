@@ -44,3 +44,8 @@ ringside_workload(load)
 ringside_workload(contend)
 add_subdirectory(programs/stacks)
 ringside_workload(touch_pages)
+ringside_workload(leaky)
+target_compile_options(leaky PRIVATE -fsized-deallocation)
+# Without the project's options, since a sanitizer cannot be linked statically.
+add_executable(leaky_static programs/leaky.cc)
+target_link_options(leaky_static PRIVATE -static)

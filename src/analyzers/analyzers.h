@@ -19,5 +19,7 @@ extern const Command kPageFaultsCommand;
 extern const Command kTaskStateCommand;
 extern const Command kRunDelayCommand;
 extern const Command kOnCpuCommand;
+extern const Command kKmemleakCommand;
+extern const Command kLeaksCommand;
 
 }  // namespace ringside

@@ -20,6 +20,8 @@ constexpr const Command* kAnalyses[] = {
     &kNumDistCommand,     //
     &kStatCommand,        //
     &kPageFaultsCommand,  //
+    &kLeaksCommand,       //
+    &kKmemleakCommand,    //
     &kSignalCommand,      //
     &kExprCommand,        //
 };

@@ -68,17 +68,6 @@ void keep_preferred(std::vector<ProbeCandidate>& found) {
   found.erase(std::unique(found.begin(), found.end(), same), found.end());
 }
 
-// What a stripped file has elsewhere: in a debug file, in MiniDebugInfo or in Go's own table.
-SymbolList symbols_kept_apart(const ElfFile& file, std::string_view display_path) {
-  const std::string path = canonical_path(std::string(display_path));
-  if (const auto debug = find_debug_file(file, {path, open_regular_file, open_regular_file})) {
-    return read_symbols(debug->elf, SHT_SYMTAB);
-  }
-  if (const auto mini = read_mini_debug_info(file)) return read_symbols(*mini, SHT_SYMTAB);
-  if (const auto go = GoTable::read(file)) return go->all_functions();
-  return {};
-}
-
 bool is_in_code(const ElfFile& file, uint64_t offset) {
   return std::any_of(file.segments().begin(), file.segments().end(), [&](const Segment& segment) {
     return segment.type == PT_LOAD && (segment.flags & PF_X) != 0 &&
@@ -112,6 +101,16 @@ Error ambiguous_function(const ElfFile& file, const std::vector<ProbeCandidate>&
 }
 
 }  // namespace
+
+SymbolList symbols_kept_apart(const ElfFile& file, std::string_view display_path) {
+  const std::string path = canonical_path(std::string(display_path));
+  if (const auto debug = find_debug_file(file, {path, open_regular_file, open_regular_file})) {
+    return read_symbols(debug->elf, SHT_SYMTAB);
+  }
+  if (const auto mini = read_mini_debug_info(file)) return read_symbols(*mini, SHT_SYMTAB);
+  if (const auto go = GoTable::read(file)) return go->all_functions();
+  return {};
+}
 
 Result<ProbeSite> find_probe_site(int fd, std::string_view display_path,
                                   std::string_view function) {

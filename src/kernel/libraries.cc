@@ -29,7 +29,7 @@ class FileSet {
     Result<Fd> fd = open_file(path, O_RDONLY | O_NONBLOCK);
     if (!fd.ok()) return false;
     seen_.emplace(status.st_dev, status.st_ino);
-    files_.push_back({std::string(shown), fd.take()});
+    files_.push_back({std::string(shown), fd.take(), status.st_dev, status.st_ino});
     return true;
   }
   std::vector<TargetFile> take() { return std::move(files_); }
@@ -86,16 +86,6 @@ void add_mapped_files(int pid, FileSet& files) {
   });
 }
 
-void add_installed_libraries(const std::string& name, FileSet& files) {
-  for (const std::string_view folder : kLibraryFolders) {
-    for (const auto& entry : list_directory(std::string(folder), Entries::kAll).value_or({})) {
-      // libc.so and its like are scripts for the linker, so the name must carry a version.
-      const std::string path = fmt::format("{}/{}", folder, entry);
-      if (entry.find(".so.") != entry.npos && names_library(name, path)) files.add(path, path);
-    }
-  }
-}
-
 }  // namespace
 
 bool names_library(std::string_view name, std::string_view path) {
@@ -126,6 +116,20 @@ std::vector<TargetFile> list_target_files(const Targets& targets) {
   return files.take();
 }
 
+std::vector<TargetFile> list_installed_libraries(const std::vector<std::string>& names) {
+  FileSet files;
+  for (const std::string_view folder : kLibraryFolders) {
+    for (const auto& entry : list_directory(std::string(folder), Entries::kAll).value_or({})) {
+      // libc.so and its like are scripts for the linker, so the name must carry a version.
+      if (entry.find(".so.") == entry.npos) continue;
+      const std::string path = fmt::format("{}/{}", folder, entry);
+      const auto means_it = [&](const std::string& name) { return names_library(name, path); };
+      if (std::any_of(names.begin(), names.end(), means_it)) files.add(path, path);
+    }
+  }
+  return files.take();
+}
+
 Result<std::vector<TargetFile>> find_target_files(const std::string& name, const Targets& targets) {
   const bool is_path = name.find('/') != name.npos;
   std::vector<TargetFile> found = list_target_files(targets);
@@ -138,9 +142,8 @@ Result<std::vector<TargetFile>> find_target_files(const std::string& name, const
   if (!found.empty()) return found;
 
   // A target may load it later, or start a child that does.
+  if (!is_path) found = list_installed_libraries({name});
   FileSet files;
-  if (!is_path) add_installed_libraries(name, files);
-  found = files.take();
   if (found.empty() && files.add(name, name)) found = files.take();
   if (!found.empty()) return found;
   return usage_error("cannot find the {} '{}'", is_path ? "file" : "library", name)

@@ -14,6 +14,9 @@ inline constexpr ProbeArguments kGoCallArguments = {"%ax:x64", "%bx:x64", "%cx:x
                                                     "%di:x64", "%si:x64", "%r8:x64"};
 inline constexpr ProbeArguments kCallArguments32 = {"+4(%sp):x32",  "+8(%sp):x32",  "+12(%sp):x32",
                                                     "+16(%sp):x32", "+20(%sp):x32", "+24(%sp):x32"};
+inline constexpr std::string_view kResultRegister = "%ax";
+// At a function's first instruction, and at one that returns.
+inline constexpr std::string_view kReturnAddress = "+0(%sp)";
 
 inline constexpr std::array<std::string_view, 6> kLibraryFolders = {
     "/usr/local/lib", "/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64",

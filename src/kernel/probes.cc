@@ -68,6 +68,7 @@ std::string fetch_list(const ProbeName& name, const ProbeArguments& arguments, b
 }
 
 std::string probe_print_format(const ProbeName& name) {
+  if (name.file == kAllocatorFile) return std::string(kAllocatorPrintFormat);
   if (name.on_return) {
     return R"("(0x%lx <- 0x%lx) retval=0x%lx", REC->__probe_ret_ip, REC->__probe_func, REC->retval)";
   }
@@ -106,7 +107,9 @@ Result<std::string> Probes::create(const ProbeName& name, const Targets& targets
   // Each kretprobe has room for this many calls in flight; the default misses blocking functions.
   const std::string_view kind = !name.on_return ? "p" : name.in_user_space ? "r" : "r4096";
   const std::string head = fmt::format("{}:{} ", kind, event);
-  if (name.in_user_space) {
+  if (name.file == kAllocatorFile) {
+    TRY(define_allocator_probe(name, targets, head, messages));
+  } else if (name.in_user_space) {
     TRY(define_uprobe(name, targets, head, messages));
   } else {
     if (name.function.find_first_of(" \t\n#;") != std::string::npos) {
@@ -150,6 +153,25 @@ Result<> Probes::define_uprobe(const ProbeName& name, const Targets& targets,
   }
   if (absent && !defined) return std::move(*absent);
   if (absent) messages.warn("{}; only the other files of that name are probed", absent->cause);
+  return {};
+}
+
+// One event has all the places, since closing each event waits for RCU.
+Result<> Probes::define_allocator_probe(const ProbeName& name, const Targets& targets,
+                                        const std::string& head, Messages& messages) {
+  if (!allocators_) allocators_ = TRY(Allocators::find(targets, messages));
+  const std::vector<Allocators::Place>* places = allocators_->places_of(name);
+  if (places == nullptr) {
+    return usage_error("{} has no {}:{}", kAllocatorFile, name.kind(), name.function)
+        .with_fix("name a program or a library");
+  }
+  for (const Allocators::Place& place : *places) {
+    Result<> defined = define(name, fmt::format("{}/proc/self/fd/{}:0x{:x}{}", head, place.fd,
+                                                place.file_offset, place.fetches));
+    if (defined.ok()) continue;
+    if (!defined.error().fix.empty()) return defined;
+    return defined.take_error().with_fix("following an allocator needs Linux 5.4 or later");
+  }
   return {};
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "event/selector.h"
+#include "kernel/allocators.h"
 #include "kernel/janitor.h"
 #include "kernel/targets.h"
 
@@ -23,10 +24,13 @@ class Probes {
  private:
   Result<> define_uprobe(const ProbeName& name, const Targets& targets, const std::string& head,
                          Messages& messages);
+  Result<> define_allocator_probe(const ProbeName& name, const Targets& targets,
+                                  const std::string& head, Messages& messages);
   Result<> define(const ProbeName& name, const std::string& definition) const;
 
   int tracefs_;
   int created_ = 0;
+  std::optional<Allocators> allocators_;
   std::optional<Janitor> janitor_;
 };
 

@@ -44,6 +44,14 @@ Result<> check_event_cpus(const EventSpec& spec, const Targets& targets) {
       .with_fix("widen -C, or drop the attribute");
 }
 
+void warn_of_missed_undoing(const EventSpec& spec, const Targets& targets, Messages& messages) {
+  const bool misses_threads =
+      spec.scope == EventSpec::Scope::kRunningTask && (!targets.tids.empty() || !targets.inherit);
+  if (!spec.undoes_others || (!misses_threads && spec.cpus.empty())) return;
+  messages.warn("{} is not seen {}, so what it undoes there will still be reported",
+                spec.schema->full_name(), misses_threads ? "in other threads" : "on other CPUs");
+}
+
 }  // namespace
 
 Result<> fit_to_targets(std::vector<EventSpec>& specs, const Targets& targets, Messages& messages) {
@@ -52,6 +60,7 @@ Result<> fit_to_targets(std::vector<EventSpec>& specs, const Targets& targets, M
   bool any_tracepoint = false;
   for (EventSpec& spec : specs) {
     TRY(check_event_cpus(spec, targets));
+    warn_of_missed_undoing(spec, targets, messages);
     any_tracepoint = any_tracepoint || spec.kind == EventSpec::Kind::kTracepoint;
     if (targets.whole_machine()) continue;
     if (nested_namespace && spec.scope != Scope::kRunningTask) {

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "base/text.h"
+#include "event/allocator_steps.h"
 
 namespace ringside::testing {
 
@@ -56,7 +57,12 @@ Result<std::vector<std::string>> FakeCatalog::names() {
 
 Result<const Schema*> FakeCatalog::probe(const ProbeName& name) {
   const std::string full_name = fmt::format("{}:{}", name.kind(), name.function);
-  if (name.on_return) {
+  if (name.file == kAllocatorFile) {
+    add(full_name,
+        "unsigned char step; unsigned long block; unsigned long count; unsigned long size; "
+        "unsigned long stack_pointer; unsigned long caller",
+        R"("step=%u", REC->step)");
+  } else if (name.on_return) {
     add(full_name, "long retval", R"("retval=0x%lx", REC->retval)");
   } else {
     add(full_name, "unsigned long arg1; unsigned long arg2; unsigned long arg3",
