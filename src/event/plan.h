@@ -64,7 +64,7 @@ struct EventSpec {
 
   bool is_counted() const { return read_period > 0; }
   bool needs_mappings() const { return stack.user || names_ip; }
-  bool undoes_others = false;  // a missed hit would invent a result, so -C does not apply to it
+  bool undoes_others = false;  // a missed hit invents a result, so narrowing it is warned of
 };
 
 struct Plan {
