@@ -11,6 +11,7 @@ extern const Command kExprCommand;
 extern const Command kProfileCommand;
 extern const Command kMultiTraceCommand;
 extern const Command kSyscallsCommand;
+extern const Command kNestedTraceCommand;
 extern const Command kKmemprofCommand;
 extern const Command kTopCommand;
 extern const Command kNumDistCommand;

@@ -19,7 +19,7 @@ class Kmemprof final : public PairingAnalyzer {
     TRY(options_.pairs.refuse_latency_options("kmemprof"));
     if (!options_.key) options_.key = "ptr";
     Plan plan{.has_tables = true};
-    TRY(start_pairing(context, plan));
+    TRY(start_pairing(context, plan, true));
     if (events_.stage_count() != 2) {
       return usage_error("kmemprof takes two stages").with_fix("give -e ALLOCATE -e FREE");
     }

@@ -1,7 +1,6 @@
 #include <tuple>
 
-#include "analysis/pairs/dead_threads.h"
-#include "analysis/pairs/unmatched.h"
+#include "analysis/pairs/syscall_tracker.h"
 #include "analyzers/analyzers.h"
 #include "analyzers/pair_family.h"
 #include "base/text.h"
@@ -9,24 +8,6 @@
 
 namespace ringside {
 namespace {
-
-// How a call departs from "one entry, then one exit with the same number on the same thread".
-enum class CallQuirk : uint8_t {
-  kNone,
-  kReturnsTwice,  // the child's return has no entry
-  kExecutes,      // it returns as execve, in the new program's numbering, on the main thread's id
-  kNeverReturns,
-  kRestores,  // it returns as call -1, with the result of the code that a signal interrupted
-};
-
-CallQuirk quirk_of_call(std::string_view name) {
-  if (name == "clone" || name == "clone3" || name == "fork" || name == "vfork") {
-    return CallQuirk::kReturnsTwice;
-  }
-  if (name == "execve" || name == "execveat") return CallQuirk::kExecutes;
-  if (name == "exit" || name == "exit_group") return CallQuirk::kNeverReturns;
-  return name == "rt_sigreturn" ? CallQuirk::kRestores : CallQuirk::kNone;
-}
 
 class Syscalls final : public FamilyAnalyzer {
  public:
@@ -46,44 +27,27 @@ class Syscalls final : public FamilyAnalyzer {
     TRY(report_.start(context, options_.pairs, std::move(setup), plan));
 
     const auto& uses = events_.uses();
-    entered_number_ = *TRY(uses[enter_slot_].schema().require("id"));
-    exited_number_ = *TRY(uses[exit_slot_].schema().require("id"));
-    result_ = *TRY(uses[exit_slot_].schema().require("ret"));
-    for (size_t number = 0; number < kDirectNumbers; ++number) {
-      quirks_[number] = quirk_of_call(syscall_name(static_cast<int64_t>(number)));
-    }
+    TRY(tracker_.start(context, uses[enter_slot_].selected.spec, uses[exit_slot_].selected.spec,
+                       report_.needs_starts()));
+    events_.watch_every_cpu(exit_slot_, plan);
     is_plain_ =
         uses.size() == 2 && !uses[0].triggers && !uses[1].triggers && !options_.pairs.detail;
     only_counts_ = !report_.needs_starts() && !options_.pairs.per_key && !options_.pairs.heat_map &&
                    !context.exporting;
-    awaits_first_exec_ =
-        context.targets == TargetKind::kWorkload && uses[exit_slot_].selected.spec.filter.empty();
     return plan;
   }
 
   void on_event(const Event& event) override {
     if (is_plain_) [[likely]] {
-      return event.slot == enter_slot_ ? enter(event) : leave(event);
+      track(event);
+    } else {
+      track_with_extras(event);
     }
-    events_.for_each_use(event, [this](StagedEvents::Use& use, const Event& hit) {
-      report_.observe(hit, events_.key_of(use, hit));
-      if (use.is_traced()) hit.slot == enter_slot_ ? enter(hit) : leave(hit);
-      if (!use.triggers) return;
-      print_table(hit.time);
-      report_.print_trigger(hit);
-    });
   }
 
   void on_gap(const Gap& gap) override {
-    if (options_.pairs.detail && !calls_.empty()) {
-      calls_.sort([](const auto& a, const auto& b) { return a.cell.time < b.cell.time; });
-      for (const auto& [thread, call] : calls_) {
-        if (call.is_open) report_.on_voided(*call.copy, thread <= INT32_MAX ? thread : 0, gap);
-      }
-    }
-    unmatched_.voided += count_open();
-    calls_.clear();
-    recent_ = nullptr;
+    tracker_.void_all(
+        [&](uint64_t thread, const KeptEvent& entry) { report_.on_voided(entry, thread, gap); });
   }
 
   void on_interval(const Interval& interval) override {
@@ -92,27 +56,15 @@ class Syscalls final : public FamilyAnalyzer {
   }
 
   void add_accounts(Accounts& accounts) const override {
-    unmatched_.add_to(accounts, count_open());
+    tracker_.add_accounts(accounts);
     accounts.add("pairs_dropped", "pairs beyond the table's limit", rows_.total_dropped());
     report_.add_accounts(accounts);
   }
 
-  std::string status() const override {
-    return fmt::format("{} threads known, {} in a call, {} entries and {} exits unmatched",
-                       calls_.size(), count_open(), unmatched_.starts, unmatched_.ends);
-  }
+  std::string status() const override { return tracker_.status(); }
 
  private:
-  // A thread's latest call. It stays after its exit, so that the next one finds it in place.
-  struct Call {
-    Nanos time = 0;
-    int64_t number = 0;
-    int pid = 0;
-    bool is_open = false;
-    std::unique_ptr<KeptEvent> copy;
-
-    void clear() { is_open = false; }
-  };
+  using Call = SyscallTracker::Call;
   struct RowKey {
     uint64_t thread;
     int64_t number;
@@ -126,8 +78,6 @@ class Syscalls final : public FamilyAnalyzer {
       errors = without_return = 0;
     }
   };
-  static constexpr size_t kDirectNumbers = 512;
-  static constexpr size_t kMostThreads = size_t{1} << 22;
 
   Result<> select(Plan& plan) {
     constexpr const char* kNames[] = {"raw_syscalls:sys_enter", "raw_syscalls:sys_exit"};
@@ -152,9 +102,10 @@ class Syscalls final : public FamilyAnalyzer {
                            kNames[0], kNames[1], name, found ? " as well" : "")
             .with_fix("mark that event untraced, or use multi-trace");
       }
-      if ((use.key && trim(use.key->text()) != "common_pid") || use.selected.selector.has("role")) {
+      if ((use.key && trim(use.key->text()) != "common_pid") || use.selected.selector.has("role") ||
+          use.selected.selector.has("size")) {
         return usage_error("system calls always pair by thread")
-            .with_fix("drop -k, key= and role=");
+            .with_fix("drop -k, key=, role= and size=");
       }
       found = slot;
     }
@@ -163,151 +114,49 @@ class Syscalls final : public FamilyAnalyzer {
     return {};
   }
 
-  CallQuirk quirk_of(int64_t number) const {
-    const auto index = static_cast<uint64_t>(number);
-    return index < kDirectNumbers ? quirks_[index] : CallQuirk::kNone;
-  }
-
-  // Null if there are too many threads.
-  Call* call_of(const Event& event) {
-    if (recent_ != nullptr && event.tid == recent_tid_) [[likely]] {
-      return recent_;
-    }
-    return look_up_call(event);
-  }
-
-  [[gnu::noinline]] Call* look_up_call(const Event& event) {
-    sweeper_.sweep(calls_, [&](uint64_t thread, const Call& call) {
-      if (!call.is_open) return true;
-      const bool is_stale = is_long_dead(context_->system.tasks, thread, call.time, event.time);
-      unmatched_.starts += is_stale ? 1 : 0;
-      return is_stale;
+  [[gnu::noinline]] void track_with_extras(const Event& event) {
+    events_.for_each_use(event, [this](StagedEvents::Use& use, const Event& hit) {
+      report_.observe(hit, events_.key_of(use, hit));
+      if (use.is_traced()) track(hit);
+      if (!use.triggers) return;
+      print_table(hit.time);
+      report_.print_trigger(hit);
     });
-    Call* call = calls_.find_or_add(StagedEvents::distinct_thread(event));
-    recent_ = event.tid > 0 ? call : nullptr;
-    recent_tid_ = event.tid;
-    return call;
   }
 
-  void enter(const Event& event) {
-    Call* call = call_of(event);
-    if (call == nullptr) [[unlikely]] {
-      ++unmatched_.dropped;
+  [[gnu::always_inline]] void track(const Event& event) {
+    if (event.slot == enter_slot_) {
+      if (const Call* last = tracker_.enter(event)) count_without_return(*last, event);
       return;
     }
-    (event.in_gap ? unmatched_.voided : unmatched_.starts) += call->is_open ? 1 : 0;
-    call->time = event.time;
-    call->number = entered_number_.integer(event.payload);
-    call->pid = event.pid;
-    call->is_open = true;
-    if (event.in_gap || !only_counts_ || quirk_of(call->number) == CallQuirk::kNeverReturns)
-        [[unlikely]] {
-      finish_entering(*call, event);
-    }
+    const Call* call = tracker_.leave(event);
+    if (call == nullptr) return;
+    const auto index = static_cast<uint64_t>(call->number);
+    Row* row = index < known_rows_.size() ? known_rows_[index] : nullptr;
+    if (row == nullptr) return measure(*call, event);
+    row->errors += call->failed() ? 1 : 0;
+    row->latencies.add(event.time - call->time);
   }
 
-  [[gnu::noinline]] void finish_entering(Call& call, const Event& event) {
-    if (event.in_gap) {
-      call.is_open = false;
-      ++unmatched_.voided;
-    } else if (quirk_of(call.number) == CallQuirk::kNeverReturns) {
-      call.is_open = false;
-      if (Row* row = row_of(event, call.number)) {
-        ++row->without_return;
-        report_.name_key({event.time, enter_slot_, nullptr, event, thread_key(event)}, *row);
-      }
-    } else if (report_.needs_starts()) {
-      if (!call.copy) call.copy = std::make_unique<KeptEvent>();
-      call.copy->keep(event, context_->system);
-    }
+  Pair pair_of(const Call& call, const Event& event) const {
+    return {call.time, enter_slot_, call.copy.get(), event, static_cast<uint32_t>(event.tid)};
   }
 
-  void leave(const Event& event) {
-    // No thread dies and hands its id on in less.
-    constexpr Nanos kShortestLife = 10 * kMicrosecond;
-    Call* call = call_of(event);
-    const int64_t number = exited_number_.integer(event.payload);
-    if (call != nullptr && call->is_open && call->number == number && !event.in_gap &&
-        event.time - call->time < kShortestLife) [[likely]] {
-      complete(*call, event, result_.integer(event.payload));
-    } else {
-      leave_with_care(call, event, number);
-    }
-  }
-
-  [[gnu::noinline]] void leave_with_care(Call* call, const Event& event, int64_t number) {
-    const int64_t result = result_.integer(event.payload);
-    const bool is_first = std::exchange(awaits_first_exec_, false) && result == 0 &&
-                          calls_.size() == 1 && call != nullptr && call->time == 0;
-    if (is_first) return check_numbering(number);
-    if (call != nullptr && call->is_open) {
-      const CallQuirk quirk = quirk_of(call->number);
-      const bool executed = quirk == CallQuirk::kExecutes && result == 0;
-      const bool restored = quirk == CallQuirk::kRestores && number == -1;
-      if (!event.in_gap && (call->number == number || executed || restored) &&
-          !is_reborn(context_->system.tasks, thread_key(event), call->time)) {
-        if (executed) check_numbering(number);
-        return complete(*call, event, restored ? 0 : result);
-      }
-      call->is_open = false;
-      ++(event.in_gap ? unmatched_.voided : unmatched_.starts);
-    }
-    if (event.in_gap || (result == 0 && quirk_of(number) == CallQuirk::kReturnsTwice)) return;
-    const bool executed = result == 0 && quirk_of(number) == CallQuirk::kExecutes;
-    if (Call* other = executed ? find_exec_in(event.pid) : nullptr) {
-      return complete(*other, event, 0);
-    }
-    ++unmatched_.ends;
-  }
-
-  // The newest, since that thread has ended all the others of its process.
-  Call* find_exec_in(int pid) {
-    Call* newest = nullptr;
-    for (const auto& [thread, call] : calls_) {
-      if (call.is_open && call.pid == pid && pid != 0 &&
-          quirk_of(call.number) == CallQuirk::kExecutes &&
-          (newest == nullptr || call.time > newest->time)) {
-        newest = calls_.find(thread);
-      }
-    }
-    return newest;
-  }
-
-  // The events do not say which numbering a call is in, but the return from an exec does.
-  void check_numbering(int64_t exec_number) {
-    if (quirk_of(exec_number) == CallQuirk::kExecutes || std::exchange(warned_, true)) return;
-    context_->report.warn(
-        "a 32-bit program has started: its calls are counted under their numbers, but the names "
-        "shown are those of 64-bit calls");
-  }
-
-  static uint64_t thread_key(const Event& event) { return static_cast<uint32_t>(event.tid); }
-
-  Row* row_of(const Event& event, int64_t number) {
-    const auto index = static_cast<uint64_t>(number);
-    if (options_.pairs.per_key || index >= kDirectNumbers) {
-      return rows_.find_or_add({report_.row_key(thread_key(event)), number});
-    }
-    if (direct_rows_[index] == nullptr) direct_rows_[index] = rows_.find_or_add({0, number});
-    return direct_rows_[index];
-  }
-
-  void complete(Call& call, const Event& event, int64_t result) {
-    call.is_open = false;
+  [[gnu::noinline]] void measure(const Call& call, const Event& event) {
+    const Pair pair = pair_of(call, event);
+    Row* row = rows_.find_or_add({report_.row_key(pair.key), call.number});
     const auto index = static_cast<uint64_t>(call.number);
-    Row* row = index < kDirectNumbers ? direct_rows_[index] : nullptr;
-    if (row != nullptr && only_counts_) [[likely]] {
-      row->latencies.add(event.time - call.time);
-    } else {
-      row = row_of(event, call.number);
-      report_.measure({call.time, enter_slot_, call.copy.get(), event, thread_key(event)}, row);
-    }
-    if (row != nullptr && result < 0 && result >= -4095) ++row->errors;
+    if (only_counts_ && index < known_rows_.size()) known_rows_[index] = row;
+    if (row != nullptr && call.failed()) ++row->errors;
+    report_.measure(pair, row);
   }
 
-  size_t count_open() const {
-    return static_cast<size_t>(std::count_if(calls_.begin(), calls_.end(),
-                                             [](const auto& each) { return each.cell.is_open; }));
+  [[gnu::noinline]] void count_without_return(const Call& call, const Event& event) {
+    const Pair pair = pair_of(call, event);
+    Row* row = rows_.find_or_add({report_.row_key(pair.key), call.number});
+    if (row == nullptr) return;
+    ++row->without_return;
+    report_.name_key(pair, *row);
   }
 
   void print_table(Nanos time) {
@@ -331,7 +180,7 @@ class Syscalls final : public FamilyAnalyzer {
                  [this](const auto& entry, TableRow& row) { fill(entry.key, entry.cell, row); });
     context_->report.table(table);
     rows_.clear();
-    direct_rows_ = {};
+    known_rows_ = {};
   }
 
   void fill(const RowKey& key, const Row& figures, TableRow& row) const {
@@ -353,21 +202,11 @@ class Syscalls final : public FamilyAnalyzer {
   const Context* context_ = nullptr;
   uint32_t enter_slot_ = 0;
   uint32_t exit_slot_ = 0;
-  bool is_plain_ = false;           // there are only the two events, and no history
-  bool only_counts_ = false;        // a pair goes to the table and nowhere else
-  bool awaits_first_exec_ = false;  // a workload is traced from within its exec
-  bool warned_ = false;
-  int recent_tid_ = 0;
-  Call* recent_ = nullptr;
-  Field entered_number_;
-  Field exited_number_;
-  Field result_;
-  Unmatched unmatched_;
-  std::array<CallQuirk, kDirectNumbers> quirks_{};
-  std::array<Row*, kDirectNumbers> direct_rows_{};  // without --perins
-  Aggregate<uint64_t, Call> calls_{kMostThreads};
+  bool is_plain_ = false;     // there are only the two events, and no history
+  bool only_counts_ = false;  // a pair goes to the table and nowhere else
+  SyscallTracker tracker_;
+  std::array<Row*, SyscallTracker::kUsualNumbers> known_rows_{};  // only if only_counts_
   Aggregate<RowKey, Row> rows_{PairReport::kMostRows};
-  Sweeper sweeper_;
   StagedEvents events_;
   PairReport report_;
 };

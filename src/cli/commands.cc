@@ -12,6 +12,7 @@ constexpr const Command* kAnalyses[] = {
     &kProfileCommand,     //
     &kSyscallsCommand,    //
     &kMultiTraceCommand,  //
+    &kNestedTraceCommand,  //
     &kKmemprofCommand,    //
     &kTaskStateCommand,   //
     &kRunDelayCommand,    //

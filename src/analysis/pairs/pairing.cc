@@ -4,7 +4,7 @@
 
 namespace ringside {
 
-Result<> PairingAnalyzer::start_pairing(const Context& context, Plan& plan) {
+Result<> PairingAnalyzer::start_pairing(const Context& context, Plan& plan, bool takes_sizes) {
   context_ = &context;
   TRY(events_.select(options_, context, plan));
   if (events_.stage_count() < (options_.cycle ? 1 : 2)) {
@@ -14,6 +14,13 @@ Result<> PairingAnalyzer::start_pairing(const Context& context, Plan& plan) {
   }
   std::vector<bool> may_start;
   for (const Use& use : events_.uses()) {
+    if (use.selected.selector.has("size") && (!takes_sizes || use.stage != 0)) {
+      return usage_error("{}: size= is for the events that allocate", use.selected.label())
+          .with_fix("drop it, or put it in the first -e of kmemprof");
+    }
+    if (use.is_traced() && (options_.cycle || use.stage > 0)) {
+      events_.watch_every_cpu(static_cast<uint32_t>(roles_.size()), plan);
+    }
     roles_.push_back(TRY(use.selected.compile("role", context)));
     may_start.push_back(starts_pairs(use));
   }
@@ -64,7 +71,8 @@ void PairingAnalyzer::on_event(const Event& event) {
 void PairingAnalyzer::match(Use& use, const Event& event, uint64_t key, bool may_start) {
   std::optional<Expression>& role = roles_[event.slot];
   const int64_t allowed = role ? role->evaluate(event).value_or(0) : 3;
-  const bool starts = may_start && (allowed & 1) != 0 && starts_pairs(use);
+  const bool is_listed = is_on_listed_cpu(*context_, event.cpu);
+  const bool starts = may_start && is_listed && (allowed & 1) != 0 && starts_pairs(use);
   const bool ends = (allowed & 2) != 0 && (options_.cycle || use.stage > 0);
   if (!starts && !ends) return;
 
@@ -77,9 +85,9 @@ void PairingAnalyzer::match(Use& use, const Event& event, uint64_t key, bool may
     on_pair(*start, event, key);
   } else {
     if (start != nullptr) abandon(*start);
-    unmatched_.ends += ends ? 1 : 0;
+    unmatched_.ends += ends && is_listed ? 1 : 0;
     // One that starts a pair too may yet find its partner.
-    if (!starts) on_unmatched(event.slot);
+    if (!starts && is_listed) on_unmatched(event.slot);
   }
   if (starts && !event.in_gap) {
     open(stored_key, event);

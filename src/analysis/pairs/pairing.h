@@ -26,7 +26,7 @@ class PairingAnalyzer : public FamilyAnalyzer {
     void clear() {}  // so that the copy's memory is reused
   };
 
-  Result<> start_pairing(const Context& context, Plan& plan);
+  Result<> start_pairing(const Context& context, Plan& plan, bool takes_sizes = false);
   void keep_copies();
   // Each start's slot with each of its possible ends'.
   std::vector<std::pair<uint32_t, uint32_t>> series();

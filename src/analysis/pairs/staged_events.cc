@@ -49,6 +49,7 @@ void FamilyAnalyzer::declare_events(OptionSet& options, std::string_view help) {
 
 Result<> StagedEvents::select(const FamilyOptions& options, const Context& context, Plan& plan) {
   context_ = &context;
+  per_key_ = options.pairs.per_key;
   TRY(read_selectors(options));
   const PairKey::Kind instance = instance_kind();
   std::optional<PairKey::Kind> common;
@@ -60,6 +61,7 @@ Result<> StagedEvents::select(const FamilyOptions& options, const Context& conte
   }
   key_kind_ = common.value_or(instance);
   share_events(plan);
+  plan.needs_order = true;
   return {};
 }
 
@@ -164,6 +166,13 @@ void StagedEvents::share_events(Plan& plan) {
   }
 }
 
+void StagedEvents::watch_every_cpu(uint32_t slot, Plan& plan) const {
+  if (key_kind_ == PairKey::Kind::kCpu) return;
+  for (EventSpec& spec : plan.events) {
+    if (spec.cpus.empty() && can_share(spec, uses_[slot].selected.spec)) spec.on_every_cpu = true;
+  }
+}
+
 Result<PairReport::Setup> StagedEvents::describe() {
   PairReport::Setup setup;
   PairKey& key = setup.key;
@@ -190,6 +199,7 @@ Result<PairReport::Setup> StagedEvents::describe() {
   for (const Use& use : uses_) {
     const Selector::Attribute* attribute = use.selected.selector.find("printkey");
     if (attribute == nullptr) continue;
+    if (!per_key_) context_->report.notice("printkey= shows only with --perins");
     const auto printer =
         std::make_shared<KeyPrinter>(TRY(KeyPrinter::compile(attribute->value, *context_)));
     key.describe = [printer](const Pair& pair) { return std::string(printer->print(pair.key)); };

@@ -25,6 +25,10 @@ class FamilyAnalyzer : public Analyzer {
   FamilyOptions options_;
 };
 
+inline bool is_on_listed_cpu(const Context& context, int cpu) {
+  return context.cpus.empty() || contains(context.cpus, cpu);
+}
+
 // The events of the -e options, each with its stage and its key.
 //
 // A tracepoint that is selected twice with one filter is opened once, and each hit is offered to
@@ -50,6 +54,10 @@ class StagedEvents {
   Result<> select(const FamilyOptions& options, const Context& context, Plan& plan);
   // For PairReport, without the series.
   Result<PairReport::Setup> describe();
+
+  // -C says where pairs start. One whose end went unseen on another CPU would stretch to a later
+  // end.
+  void watch_every_cpu(uint32_t slot, Plan& plan) const;
 
   // By the slot that for_each_use() gives.
   std::vector<Use>& uses() { return uses_; }
@@ -86,6 +94,7 @@ class StagedEvents {
   std::vector<Use> uses_;
   std::vector<std::vector<uint32_t>> sharers_;  // by the plan's slot
   uint32_t stage_count_ = 0;
+  bool per_key_ = false;
   PairKey::Kind key_kind_ = PairKey::Kind::kValue;
 };
 

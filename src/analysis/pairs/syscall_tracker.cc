@@ -1,0 +1,134 @@
+#include "analysis/pairs/syscall_tracker.h"
+
+#include "analysis/pairs/staged_events.h"
+#include "event/syscall_names.h"
+
+namespace ringside {
+
+SyscallTracker::Quirk SyscallTracker::quirk_of_name(std::string_view name) {
+  if (name == "clone" || name == "clone3" || name == "fork" || name == "vfork") {
+    return Quirk::kReturnsTwice;
+  }
+  if (name == "execve" || name == "execveat") return Quirk::kExecutes;
+  if (name == "exit" || name == "exit_group") return Quirk::kNeverReturns;
+  return name == "rt_sigreturn" ? Quirk::kRestores : Quirk::kNone;
+}
+
+Result<> SyscallTracker::start(const Context& context, const EventSpec& entry,
+                               const EventSpec& exit, bool keeps_copies) {
+  context_ = &context;
+  keeps_copies_ = keeps_copies;
+  awaits_first_exec_ =
+      context.targets == TargetKind::kWorkload && exit.filter.empty() && exit.cpus.empty();
+  filters_entries_ = !entry.filter.empty() && entry.filter != exit.filter;
+  entered_number_ = *TRY(entry.schema->require("id"));
+  exited_number_ = *TRY(exit.schema->require("id"));
+  result_ = *TRY(exit.schema->require("ret"));
+  for (size_t number = 0; number < kUsualNumbers; ++number) {
+    quirks_[number] = quirk_of_name(syscall_name(static_cast<int64_t>(number)));
+  }
+  return {};
+}
+
+SyscallTracker::Call* SyscallTracker::look_up(const Event& event) {
+  sweeper_.sweep(calls_, [&](uint64_t thread, const Call& call) {
+    if (!call.is_open) return true;
+    const bool is_stale = is_long_dead(context_->system.tasks, thread, call.time, event.time);
+    unmatched_.starts += is_stale ? 1 : 0;
+    return is_stale;
+  });
+  Call* call = calls_.find_or_add(event.tid > 0 ? static_cast<uint32_t>(event.tid)
+                                                : StagedEvents::distinct_thread(event));
+  recent_ = event.tid > 0 ? call : nullptr;
+  recent_tid_ = event.tid;
+  return call;
+}
+
+void SyscallTracker::abandon(Call& call, const Event& cause) {
+  call.is_open = false;
+  ++(cause.in_gap ? unmatched_.voided : unmatched_.starts);
+}
+
+const SyscallTracker::Call* SyscallTracker::finish_entering(Call& call, const Event& event) {
+  if (event.in_gap) {
+    abandon(call, event);
+  } else if (quirk_of(call.number) == Quirk::kNeverReturns) {
+    return close(call, 0);
+  } else {
+    if (!call.copy) call.copy = std::make_unique<KeptEvent>();
+    call.copy->keep(event, context_->system);
+  }
+  return nullptr;
+}
+
+const SyscallTracker::Call* SyscallTracker::leave_with_care(Call* call, const Event& event,
+                                                            int64_t number, int64_t result) {
+  if (std::exchange(awaits_first_exec_, false) && result == 0 && calls_.size() == 1 &&
+      call != nullptr && call->time == 0) {
+    check_numbering(number);
+    return nullptr;
+  }
+  if (call != nullptr && call->is_open) {
+    const Quirk quirk = quirk_of(call->number);
+    const bool executed = quirk == Quirk::kExecutes && result == 0;
+    const bool restored = quirk == Quirk::kRestores && number == -1;
+    if (!event.in_gap && (call->number == number || executed || restored) &&
+        !is_reborn(context_->system.tasks, static_cast<uint32_t>(event.tid), call->time)) {
+      if (executed) check_numbering(number);
+      return close(*call, restored ? 0 : result);
+    }
+    abandon(*call, event);
+  }
+  if (event.in_gap || (result == 0 && quirk_of(number) == Quirk::kReturnsTwice)) return nullptr;
+  const bool executed = result == 0 && quirk_of(number) == Quirk::kExecutes;
+  if (Call* other = executed ? find_exec_in(event.pid) : nullptr) return close(*other, 0);
+  // An exit is unmatched only if its entry was asked for.
+  if (!filters_entries_ && is_on_listed_cpu(*context_, event.cpu)) ++unmatched_.ends;
+  return nullptr;
+}
+
+// The newest, since that thread has ended all the others of its process.
+SyscallTracker::Call* SyscallTracker::find_exec_in(int pid) {
+  Call* newest = nullptr;
+  for (const auto& [thread, call] : calls_) {
+    if (call.is_open && call.pid == pid && pid != 0 && quirk_of(call.number) == Quirk::kExecutes &&
+        (newest == nullptr || call.time > newest->time)) {
+      newest = calls_.find(thread);
+    }
+  }
+  return newest;
+}
+
+// The events do not say which numbering a call is in, but the return from an exec does.
+void SyscallTracker::check_numbering(int64_t exec_number) {
+  if (quirk_of(exec_number) == Quirk::kExecutes || std::exchange(warned_of_numbering_, true))
+    return;
+  context_->report.warn(
+      "a 32-bit program has started: its calls are counted under their numbers, but the names "
+      "shown are those of 64-bit calls");
+}
+
+void SyscallTracker::void_all(const std::function<void(uint64_t, const KeptEvent&)>& visit) {
+  if (keeps_copies_ && !calls_.empty()) {
+    calls_.sort([](const auto& a, const auto& b) { return a.cell.time < b.cell.time; });
+    for (const auto& [thread, call] : calls_) {
+      if (call.is_open) visit(thread <= INT32_MAX ? thread : 0, *call.copy);
+    }
+  }
+  unmatched_.voided += count_open();
+  calls_.clear();
+  recent_ = nullptr;
+  awaits_first_exec_ = false;
+}
+
+size_t SyscallTracker::count_open() const {
+  const auto is_open = [](const auto& entry) { return entry.cell.is_open; };
+  return static_cast<size_t>(std::count_if(calls_.begin(), calls_.end(), is_open));
+}
+
+std::string SyscallTracker::status() const {
+  return fmt::format("{} threads known, {} in a call, {} entries and {} exits unmatched",
+                     calls_.size(), count_open(), unmatched_.starts, unmatched_.ends);
+}
+
+}  // namespace ringside

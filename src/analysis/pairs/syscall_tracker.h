@@ -1,0 +1,120 @@
+#pragma once
+
+#include "analysis/analyzer.h"
+#include "analysis/pairs/dead_threads.h"
+#include "analysis/pairs/kept_event.h"
+#include "analysis/pairs/unmatched.h"
+
+namespace ringside {
+
+// Matches raw_syscalls:sys_exit with its thread's sys_enter. The inline part handles the usual
+// case, the same thread again with a short call, and looks nothing up.
+class SyscallTracker {
+ public:
+  // A thread's latest call. It stays after its exit, so that the next one finds it in place.
+  struct Call {
+    Nanos time = 0;
+    int64_t number = 0;
+    int64_t result = 0;  // once it has returned
+    int pid = 0;
+    bool is_open = false;
+    std::unique_ptr<KeptEvent> copy;  // of the entry
+
+    void clear() { is_open = false; }
+    bool failed() const { return result < 0 && result >= -4095; }
+  };
+  // Numbers below this cover every call, and may index an array.
+  static constexpr size_t kUsualNumbers = 512;
+
+  Result<> start(const Context& context, const EventSpec& entry, const EventSpec& exit,
+                 bool keeps_copies);
+
+  // The call, if it is one that never returns.
+  const Call* enter(const Event& event) {
+    Call* call = call_of(event);
+    if (call == nullptr) [[unlikely]] {
+      ++unmatched_.dropped;
+      return nullptr;
+    }
+    if (call->is_open) [[unlikely]] {
+      abandon(*call, event);
+    }
+    call->time = event.time;
+    call->number = entered_number_.integer(event.payload);
+    call->pid = event.pid;
+    call->is_open = true;
+    const bool is_usual =
+        !event.in_gap && !keeps_copies_ && quirk_of(call->number) != Quirk::kNeverReturns;
+    return is_usual ? nullptr : finish_entering(*call, event);
+  }
+
+  // The call that this ends, if any. It holds until the next event.
+  const Call* leave(const Event& event) {
+    // No thread dies and hands its id on in less.
+    constexpr Nanos kShortestLife = 10 * kMicrosecond;
+    Call* call = call_of(event);
+    const int64_t number = exited_number_.integer(event.payload);
+    const int64_t result = result_.integer(event.payload);
+    if (call != nullptr && call->is_open && call->number == number && !event.in_gap &&
+        event.time - call->time < kShortestLife) [[likely]] {
+      return close(*call, result);
+    }
+    return leave_with_care(call, event, number, result);
+  }
+
+  // Calls visit(thread, entry) for each open call that has a copy, oldest first.
+  void void_all(const std::function<void(uint64_t, const KeptEvent&)>& visit);
+  void add_accounts(Accounts& accounts) const { unmatched_.add_to(accounts, count_open()); }
+  std::string status() const;
+
+ private:
+  // How a call departs from "one entry, then one exit with the same number on the same thread".
+  enum class Quirk : uint8_t {
+    kNone,
+    kReturnsTwice,  // the child's return has no entry
+    kExecutes,      // returns as execve, in the new program's numbering, with the main thread's id
+    kNeverReturns,
+    kRestores,  // returns as call -1, with the result of the code that a signal interrupted
+  };
+  static constexpr size_t kMostThreads = size_t{1} << 22;
+
+  static Quirk quirk_of_name(std::string_view name);
+  Quirk quirk_of(int64_t number) const {
+    const auto index = static_cast<uint64_t>(number);
+    return index < kUsualNumbers ? quirks_[index] : Quirk::kNone;
+  }
+  // Null if there are too many threads.
+  Call* call_of(const Event& event) {
+    return recent_ != nullptr && event.tid == recent_tid_ ? recent_ : look_up(event);
+  }
+  static const Call* close(Call& call, int64_t result) {
+    call.is_open = false;
+    call.result = result;
+    return &call;
+  }
+
+  Call* look_up(const Event& event);
+  void abandon(Call& call, const Event& cause);
+  const Call* finish_entering(Call& call, const Event& event);
+  const Call* leave_with_care(Call* call, const Event& event, int64_t number, int64_t result);
+  Call* find_exec_in(int pid);
+  void check_numbering(int64_t exec_number);
+  size_t count_open() const;
+
+  Call* recent_ = nullptr;
+  int recent_tid_ = 0;
+  bool keeps_copies_ = false;
+  bool awaits_first_exec_ = false;  // a workload is traced from within its exec
+  bool filters_entries_ = false;
+  bool warned_of_numbering_ = false;
+  Field entered_number_;
+  Field exited_number_;
+  Field result_;
+  std::array<Quirk, kUsualNumbers> quirks_{};
+  const Context* context_ = nullptr;
+  Aggregate<uint64_t, Call> calls_{kMostThreads};
+  Sweeper sweeper_;
+  Unmatched unmatched_;
+};
+
+}  // namespace ringside
