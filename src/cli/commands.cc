@@ -8,23 +8,23 @@ namespace ringside {
 namespace {
 
 constexpr const Command* kAnalyses[] = {
-    &kTraceCommand,       //
-    &kProfileCommand,     //
-    &kSyscallsCommand,    //
-    &kMultiTraceCommand,  //
+    &kTraceCommand,        //
+    &kProfileCommand,      //
+    &kSyscallsCommand,     //
+    &kMultiTraceCommand,   //
     &kNestedTraceCommand,  //
-    &kKmemprofCommand,    //
-    &kTaskStateCommand,   //
-    &kRunDelayCommand,    //
-    &kOnCpuCommand,       //
-    &kTopCommand,         //
-    &kNumDistCommand,     //
-    &kStatCommand,        //
-    &kPageFaultsCommand,  //
-    &kLeaksCommand,       //
-    &kKmemleakCommand,    //
-    &kSignalCommand,      //
-    &kExprCommand,        //
+    &kKmemprofCommand,     //
+    &kTaskStateCommand,    //
+    &kRunDelayCommand,     //
+    &kOnCpuCommand,        //
+    &kTopCommand,          //
+    &kNumDistCommand,      //
+    &kStatCommand,         //
+    &kPageFaultsCommand,   //
+    &kLeaksCommand,        //
+    &kKmemleakCommand,     //
+    &kSignalCommand,       //
+    &kExprCommand,         //
 };
 
 constexpr const Utility* kUtilities[] = {

@@ -32,6 +32,10 @@ Result<std::vector<const Schema*>> Catalog::resolve(std::string_view source) {
 }
 
 Result<const Schema*> Catalog::define(std::string_view system, std::string format) {
+  // One event has one schema, so that addresses tell events apart.
+  for (const Schema& known : schemas_) {
+    if (known.system == system && known.format == format) return &known;
+  }
   Schema& schema = schemas_.emplace_back(TRY(Schema::parse(system, std::move(format))));
   mark_address_fields(schema);
   return &schema;

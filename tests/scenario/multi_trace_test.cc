@@ -76,7 +76,7 @@ TEST(MultiTrace, ForgetsWhatDeadThreadsLeftOpen) {
   s.hit({6000 * kSecond, 1}, "p:b");
   const std::string out = run_words(s, "multi-trace -e p:a -e p:b -k common_pid --json").out;
   EXPECT_EQ(json_values(out, "calls"), PairLines{"1"});
-  EXPECT_EQ(json_values(out, kPairAccounts), PairLines{"4094 0 0 906"});
+  EXPECT_EQ(json_values(out, kPairAccounts), PairLines{"4095 0 0 905"});
 }
 
 TEST(MultiTrace, OneEventInTwoStagesOrInACycleMeasuresItsPeriod) {

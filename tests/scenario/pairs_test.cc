@@ -102,7 +102,8 @@ TEST(NestedTrace, BuildsTheTreeAndMarksRecursion) {
             (PairLines{"1 a b 70", "4 c x 60"}));
   EXPECT_EQ(pair_values(s, run + " --than 30", "latency_ns"), (PairLines{"70", "70"}));
   EXPECT_EQ(lines_with(run_words(s, run + " --impl call").out, "|-"), PairLines{" |-c          R"});
-  EXPECT_EQ(pair_values(s, run + " -i 50ns", "path calls").at(0), "a 0");
+  s.mark(55, "while a is open");
+  EXPECT_EQ(pair_values(s, run, "path calls").at(0), "a 0");
 }
 
 void enter_call(Scenario& s, Scenario::At at, int64_t number) {
@@ -162,7 +163,7 @@ TEST(Syscalls, PairNothingAcrossAGapAndWarnOfOtherNumberings) {
 
 TEST(Pairs, AllocateNothingInTheSteadyState) {
   Scenario s = pair_scenario();
-  for (Nanos time = 100; time < 100'000; time += 100) {
+  for (Nanos time = 100; time < 200'000; time += 100) {
     const int tid = 1 + static_cast<int>(time / 100 % 3);
     enter_call(s, {time, tid}, 0);
     s.hit({time + 1, tid}, "p:a", {{"k", static_cast<int64_t>(time)}});

@@ -73,6 +73,13 @@ Result<> StagedEvents::read_selectors(const FamilyOptions& options) {
       if (selected.spec.stack.wanted() && probes_user_space(selected.selector)) {
         selected.spec.stack.user = options.stacks.user.value_or(true);
       }
+      // Each mention of a probe creates one, and only the first is used.
+      for (const Use& earlier : uses_) {
+        if (earlier.selected.selector.source == selected.selector.source &&
+            !has_wildcard(selected.selector.source)) {
+          selected.spec.schema = earlier.selected.spec.schema;
+        }
+      }
       Use& use = uses_.emplace_back(Use{std::move(selected)});
       use.triggers = use.selected.selector.has("trigger");
       if (use.selected.is_command() || use.selected.selector.has("untraced")) {
