@@ -19,6 +19,8 @@ KNOWN_LEAKS = {
     "leak_after_failed_resizes": (777, 1),
     "leak_despite_children": (3333, 1),
 }
+# A cgroup gets its perf_event part only once some controller has been enabled at the root.
+ENABLE_CGROUPS = "set -e; echo +pids > /sys/fs/cgroup/cgroup.subtree_control"
 ALL_STEPS = "failures pages forms objects resizes fork tidy threads".split()
 
 
@@ -142,6 +144,7 @@ def test_cgroup_is_followed_and_its_neighbours_are_not(guest, tmp_path):
         echo $$ > /sys/fs/cgroup/leaky/cgroup.procs
         exec {LEAKY} pages tidy""")
     done = guest.run(f"""
+        {ENABLE_CGROUPS}
         mkdir /sys/fs/cgroup/leaky
         {RINGSIDE} leaks --json --cgroups leaky -- sh {tmp_path}/work
         rmdir /sys/fs/cgroup/leaky""", check=True)
@@ -158,6 +161,7 @@ def test_kmemleak_sees_the_kernel_free_outside_the_target(guest, tmp_path):
         sleep 1000 > /dev/null 2>&1 &
         echo $! > holder""")
     done = guest.run(f"""
+        {ENABLE_CGROUPS}
         mkdir /sys/fs/cgroup/pipes; mkfifo pipe3 pipe4 pipe5
         {RINGSIDE} kmemleak --json -g --alloc kmem:kmalloc --free kmem:kfree --cgroups pipes \\
             -- sh {tmp_path}/work
