@@ -46,10 +46,9 @@ class SchedEvents {
     return static_cast<int>(fields(event, role).priority->integer(event.payload));
   }
 
-  // Whether a span that this event ends belongs in the report: by target, -C and --filter.
+  // Whether a tracked thread's span, which this event ends, passes the targets, -C and --filter.
   bool selects(const Event& event, SchedRole role, int tid, int cpu) const {
-    return context_->system.tasks.is_target(tid) &&
-           (context_->cpus.empty() || contains(context_->cpus, cpu)) &&
+    return tid != awaits_exec_ && (context_->cpus.empty() || contains(context_->cpus, cpu)) &&
            (globs_.empty() || matches(name(event, role)));
   }
   // Null if it is unknown, as every task is where the fields hold another namespace's ids.
@@ -75,7 +74,14 @@ class SchedEvents {
         tracker.forget(id);
         return 0;
       }
-      return id != 0 && tasks.is_followed(id) ? id : 0;
+      if (id == 0 || tasks.rules().everyone_is_target) return id;
+      if (!tasks.is_followed(id)) return 0;
+      if (!tasks.is_target(id)) [[unlikely]] {
+        awaits_exec_ = id;
+      } else if (id == awaits_exec_) [[unlikely]] {
+        awaits_exec_ = 0;
+      }
+      return id;
     };
     const SchedMoment at{event.time, event.cpu};
     if (event.slot == kSwitch) {
@@ -119,6 +125,7 @@ class SchedEvents {
   const Field* current_ = nullptr;
   StateLetters letters_;
   uint64_t departures_ = 0;
+  int awaits_exec_ = 0;  // the workload, while it is followed but no target yet
 };
 
 }  // namespace ringside

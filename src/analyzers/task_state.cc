@@ -109,6 +109,7 @@ class TaskState final : public Analyzer {
   void on_interval(const Interval& interval) override {
     if (!rows_.empty() && !collector_.writes_to_stdout()) print_table(interval.end);
     rows_.clear();
+    shared_rows_ = {};
     if (prints_profile_ && collector_.batch().total() > 0) {
       context_->report.profile(collector_.batch(), interval.end);
     }
@@ -162,8 +163,12 @@ class TaskState final : public Analyzer {
 
   void count(const Event& event, SchedRole role, int tid, StateRow row, Nanos length) {
     heat_maps_[row].add(event.time, length);
-    Times* times =
-        rows_.find_or_add(per_thread_ ? Key{events_.born(tid), tid, row} : Key{.row = row});
+    Times* times = shared_rows_[row];
+    if (per_thread_) {
+      times = rows_.find_or_add({events_.born(tid), tid, row});
+    } else if (times == nullptr) {
+      times = shared_rows_[row] = rows_.find_or_add({.row = row});
+    }
     if (times == nullptr) return;
     times->histogram.add(length);
     if (per_thread_) times->name = TaskName(events_.name(event, role));
@@ -247,6 +252,7 @@ class TaskState final : public Analyzer {
   SchedEvents events_;
   SchedTracker<Wait> tracker_;
   Aggregate<Key, Times> rows_{kMostRows};
+  std::array<Times*, kStateRows> shared_rows_{};  // saves the look-up, without --perins
   std::array<HeatMapOutput, kStateRows> heat_maps_;
   uint64_t without_stack_ = 0;
   TextBuffer line_;

@@ -115,6 +115,13 @@ def test_a_ping_pong_loses_nothing():
     assert turns + lines.summary["unmatched"] + lines.summary["late"] * 4 >= 2 * rounds
 
 
+def test_a_workload_counts_from_the_slice_in_which_it_execs():
+    lines = ringside_json("task-state", "--perins", "--", LOAD, "sleep=20", "sleep=20")
+    rows = lines.rows("task-state")
+    assert {row["comm"] for row in rows} == {"load"}
+    assert total(rows, "calls", state="R") + lines.summary["unmatched"] >= 3
+
+
 def test_a_cgroup_holds_its_members_alone(cgroup, start):
     member = start(*cgroup.enter(), LOAD, "name=member", "pause", "pingpong=100", "pause").ready()
     tracer = start(RINGSIDE, "task-state", "--json", "--perins", "-v", "--cgroup-of", member.pid)

@@ -185,6 +185,13 @@ TEST(TaskState, FollowsTargetsAndTheirChildrenButNoReuseOfTheirIds) {
   EXPECT_TRUE(s.said("6 events"));
 }
 
+TEST(TaskState, StartsAfreshEachInterval) {
+  Schedule s;
+  tell_a_life(s);
+  EXPECT_EQ(s.states({"-SD", "-i", "2"}), (Texts{"S 1 80.000", "D 1 160.000"}));
+  EXPECT_EQ(lines_with(s.outcome.out, "calls").size(), 2U);
+}
+
 TEST(TaskState, FiltersByTheNameAtTheEndOfEachStay) {
   Schedule s;
   s.names[1] = "web-1";
