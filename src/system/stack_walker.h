@@ -25,8 +25,8 @@ class StackWalker final : private WalkTarget {
     std::optional<bool> starts_thread;
     const FrameRule* rule = nullptr;
   };
-  // One cache line, the newer first. A hash map took twice as long: samples come in short bursts,
-  // so little is still in the processor's cache.
+  // One cache line, the newer first. Samples come in short bursts, so little is still in
+  // the processor's cache, and a general hash map would miss it twice.
   struct alignas(64) KnownPair {
     std::array<Known, 2> entries;
   };
