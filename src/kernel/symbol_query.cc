@@ -43,7 +43,7 @@ std::optional<SymbolQuery> SymbolQuery::open() {
   query.answer_ = make_one_value_map(kSymbolAnswerSize, 0);
 
   // return bpf_snprintf(answer, sizeof answer, format, &arguments[0], 8);
-  constexpr uint8_t kLoadWide = BPF_LD | BPF_DW | BPF_IMM;
+  constexpr uint8_t kLoadWide = BPF_LD | BPF_DW;  // of an immediate, over two instructions
   constexpr uint8_t kSet = BPF_ALU64 | BPF_MOV | BPF_K;
   const bpf_insn code[] = {
       {BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_2, BPF_REG_1, 0, 0},

@@ -23,6 +23,11 @@ constexpr FrameRule kOutermostRule = {.return_address = {ValueRule::Kind::kUndef
 
 }  // namespace
 
+bool ValueRule::operator<(const ValueRule& other) const {
+  return std::tie(operand, kind, target, source) <
+         std::tie(other.operand, other.kind, other.target, other.source);
+}
+
 bool FrameRule::operator<(const FrameRule& other) const {
   const auto key = [](const FrameRule& rule) {
     return std::tuple_cat(std::tie(rule.cfa, rule.return_address, rule.saved, rule.is_signal_frame,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <string_view>
 
@@ -26,7 +25,8 @@ struct ValueRule {
   uint8_t source = 0;
   int32_t operand = 0;
 
-  auto operator<=>(const ValueRule&) const = default;
+  bool operator==(const ValueRule&) const = default;
+  bool operator<(const ValueRule& other) const;
 };
 
 // How to get from one instruction to its function's caller.
