@@ -1,4 +1,4 @@
-// Is stepped through, one instruction at a time, from the first breakpoint to the second.
+// Is stepped through, one instruction at a time, from the breakpoint until add returns.
 package main
 
 import "runtime"
@@ -10,6 +10,9 @@ func leaf(n int) int {
 	return n * 3 // line: leaf
 }
 
+// With no stack check, the scheduler cannot take over while the test is stepping.
+//
+//go:nosplit
 //go:noinline
 func (c *counter) add(n int) {
 	c.total += leaf(n) // line: add
@@ -20,7 +23,6 @@ func tour() {
 	var c counter
 	runtime.Breakpoint()
 	c.add(2)
-	runtime.Breakpoint()
 }
 
 func init() { runtime.LockOSThread() }

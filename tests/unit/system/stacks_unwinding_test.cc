@@ -200,6 +200,7 @@ TEST(Unwinding, IsRightAtEveryInstructionOfGo) {
         const std::string names = bench.names(bench.capture(tracee, copy_size));
         ASSERT_TRUE(names.ends_with("main.tour main.main runtime.main runtime.goexit")) << names;
         if (names.starts_with("main.")) seen.insert(names.substr(0, names.find(" main.main")));
+        if (seen.size() > 1 && names.starts_with("main.tour")) break;
       } while (tracee.step());
       EXPECT_EQ(seen, (std::set<std::string>{"main.tour", "main.(*counter).add main.tour",
                                              "main.leaf main.(*counter).add main.tour"}));
