@@ -159,14 +159,14 @@ std::optional<FrameRule> Binary::go_rule(const GoTable::Function& function, uint
                                          bool is_return) const {
   if (function.is_outermost) return outermost_rule();
   const bool has_frame_pointers = abi_.word_size == 8;
-  const std::optional<int32_t> size = go_ ? go_->frame_size_at(function, address) : std::nullopt;
+  const int32_t size = go_ ? go_->frame_size_at(function, address).value_or(-1) : -1;
   // Frame pointers also lead from the system stack back to the goroutine's. A caller has no frame
   // yet while it checks its stack.
   if (has_frame_pointers && ((is_return && size != 0) || function.switches_stack)) {
     return frame_pointer_rule(abi_);
   }
-  if (!size || function.switches_stack) return std::nullopt;
-  FrameRule rule = frameless_rule(abi_, *size);
+  if (size < 0 || function.switches_stack) return std::nullopt;
+  FrameRule rule = frameless_rule(abi_, size);
   rule.may_keep_frame_pointer = has_frame_pointers;
   return rule;
 }

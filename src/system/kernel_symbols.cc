@@ -217,13 +217,13 @@ void KernelSymbols::load_table() {
   for (const Entry& entry : entries_) {
     if (kept == 0 || entries_[kept - 1].address != entry.address) {
       entries_[kept++] = entry;
-    } else if (Entry& alias = entries_[kept - 1];
-               std::tuple(!entry.is_code, entry.rank) < std::tuple(!alias.is_code, alias.rank) &&
-               !marks_end_of_text(&names_[alias.name])) {
-      alias = entry;
-    } else if (marks_end_of_text(&names_[entry.name])) {
-      alias = entry;
+      continue;
     }
+    Entry& alias = entries_[kept - 1];
+    const auto order = [&](const Entry& e) {
+      return std::tuple(!marks_end_of_text(&names_[e.name]), !e.is_code, e.rank);
+    };
+    if (order(entry) < order(alias)) alias = entry;
   }
   entries_.resize(kept);
 

@@ -95,7 +95,7 @@ std::shared_ptr<Module> Modules::for_file(const Mapping& mapping, std::string_vi
   } else if (known) {
     is_same = !found.fd.valid() || !FileStamp::of(found.fd.get()).written_after(known->mapping);
   }
-  const auto module = is_same ? known : make_module(Module::Kind::kFile, path);
+  auto module = is_same ? known : make_module(Module::Kind::kFile, path);
   note_mapping(*module, mapping);
   if (found.fd.valid()) {
     keep_open(*module, std::move(found));
