@@ -49,4 +49,5 @@ ringside_workload(leaky)
 target_compile_options(leaky PRIVATE -fsized-deallocation)
 # Without the project's options, since a sanitizer cannot be linked statically.
 add_executable(leaky_static programs/leaky.cc)
+target_compile_options(leaky_static PRIVATE -fsized-deallocation)
 target_link_options(leaky_static PRIVATE -static)

@@ -15,6 +15,7 @@
 // A frame of its own, under a plain name.
 #define STEP extern "C" [[gnu::noinline]] void
 
+// NOLINTBEGIN(clang-analyzer-*): leaking is the purpose.
 namespace {
 
 constexpr std::align_val_t kAligned{256};
@@ -37,7 +38,6 @@ void* aligned_block(size_t alignment, size_t size) {
 
 }  // namespace
 
-// NOLINTBEGIN(clang-analyzer-*): leaking is the purpose.
 STEP leak_pages() {
   for (int i = 0; i < 500; ++i) used(std::malloc(4096));
 }
