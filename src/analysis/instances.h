@@ -12,7 +12,9 @@ class Instances {
   struct Key {
     uint32_t slot;
     int32_t instance;
-    auto operator<=>(const Key&) const = default;
+    bool operator<(const Key& other) const {
+      return slot != other.slot ? slot < other.slot : instance < other.instance;
+    }
   };
   static constexpr int kAll = -1;
 

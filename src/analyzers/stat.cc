@@ -205,12 +205,12 @@ class Stat final : public Analyzer {
     Table table = new_table("stat-buckets", interval);
     table.shown = ShownIn::kJson;
     table.columns.push_back(
-        {.key = "start_ns", .heading = "start", .unit = ValueUnit::kNanoseconds});
+        {.key = "offset_ns", .heading = "offset", .unit = ValueUnit::kNanoseconds});
     table.columns.push_back({.key = "count", .heading = "count"});
     table.produce_rows(rows_.size() * used, [&](size_t index, TableRow& row) {
       const Rows::Entry& entry = rows_.begin()[static_cast<ptrdiff_t>(index / used)];
       add_names(row, entry);
-      row.add(std::max(start_of(index % used), interval.start));
+      row.add(std::max(start_of(index % used), interval.start) - interval.start);
       const std::optional<uint64_t> count = count_in(entry.cell, index % used, used);
       count ? row.add(*count) : row.add_empty();
     });

@@ -240,3 +240,23 @@ def test_page_faults_exports_a_table_by_function(tmp_path):
     lines = ringside_json("page-faults", "--export", tmp_path / "f.html", "--", TOUCH_PAGES, 500)
     busiest = lines.rows("page-faults")[0]
     assert (busiest["object"], busiest["faults"]) == (str(TOUCH_PAGES), 500)
+
+
+def test_stat_counts_on_a_cpu_that_comes_back(guest):
+    online = "/sys/devices/system/cpu/cpu2/online"
+    done = guest.run(f"""
+        set -e
+        {RINGSIDE} stat -v --json -e {MARKER} -C 2 -i 1h > /tmp/counts 2> /tmp/said &
+        until grep -q 'with rings of' /tmp/said; do sleep 0.1; done
+        {LOAD} pin=2 calls=30 pin=0
+        echo 0 > {online}
+        echo 1 > {online}
+        until grep -q 'came online' /tmp/said; do sleep 0.1; done
+        kill -USR2 $!
+        until grep -q 'merge:' /tmp/counts; do sleep 0.1; done
+        {LOAD} pin=2 calls=12 pin=0
+        kill $!
+        wait $!
+        cat /tmp/counts
+    """, check=True)
+    assert total(Lines(done.stdout)) == 42

@@ -140,8 +140,8 @@ TEST(Totals, StatSplitsIntervalsIntoBucketsAndReportsTheLastPartOfOne) {
             (Texts{R"({"type":"table","name":"stat","time_ns":160000000,"rows":[)"
                    R"({"event":"demo:tick","unit":"events","total":37}]})",
                    R"({"type":"table","name":"stat-buckets","time_ns":160000000,"rows":[)"
-                   R"({"event":"demo:tick","unit":"events","start_ns":0,"count":35},)"
-                   R"({"event":"demo:tick","unit":"events","start_ns":100000000,"count":2}]})"}));
+                   R"({"event":"demo:tick","unit":"events","offset_ns":0,"count":35},)"
+                   R"({"event":"demo:tick","unit":"events","offset_ns":100000000,"count":2}]})"}));
 }
 
 TEST(Totals, StatInventsNoZeroForTheTimeThatItSlept) {
