@@ -91,6 +91,7 @@ std::string general_help() {
   }
   text += "\nOther forms:\n";
   text += help_entry("COMMAND --help", "A command's options, with examples", 19);
+  text += help_entry("--symbols BINARY", "Turn addresses on stdin into names, and back", 19);
   text += help_entry("-V, --version", "Print the version", 19);
   return text +
          "\nExamples:\n"

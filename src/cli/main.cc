@@ -51,6 +51,8 @@ Result<> run_without_command(std::span<const std::string> words) {
   OptionSet options;
   bool wants_help = false;
   bool wants_version = false;
+  std::optional<std::string> binary;
+  options.text("--symbols BINARY", "", binary);
   options.flag("-h, --help", "", wants_help);
   options.flag("-V, --version", "", wants_version);
   Result<Arguments> rest = parse_arguments("ringside", words, options);
@@ -59,6 +61,7 @@ Result<> run_without_command(std::span<const std::string> words) {
     return usage_error("the command must come before '{}'", words[0])
         .with_fix("write ringside COMMAND [options]; `ringside --help` lists the commands");
   }
+  if (binary) return run_symbol_filter(*binary);
   return print(wants_version && !wants_help ? "ringside " RINGSIDE_VERSION "\n" : general_help());
 }
 

@@ -35,4 +35,7 @@ extern const Utility kDiffUtility;
 extern const Utility kListUtility;
 extern const Utility kHelpUtility;
 
+// `ringside --symbols BINARY`: answers each line of stdin on stdout.
+Result<> run_symbol_filter(const std::string& binary);
+
 }  // namespace ringside
