@@ -36,7 +36,10 @@ class Profile final : public Analyzer {
                    .exclude = exclude_};
     TRY(collector_.start(context, StackProfile::Unit::kSamples, kSecond / frequency,
                          !context.nested));
-    return Plan{.events = {spec}, .prints_every_event = true, .has_profile = true};
+    return Plan{.events = {spec},
+                .streams = context.nested || context.verbosity > 0,
+                .prints_every_event = true,
+                .has_profile = true};
   }
 
   void on_event(const Event& event) override {

@@ -73,6 +73,7 @@ struct Plan {
   uint64_t default_limit = 0;     // when -N is not given
   bool overwrite = false;         // keep the newest records, and read them at intervals
   bool needs_order = false;       // so --no-order is refused
+  bool streams = true;  // it may print as events come, so they must not wait long in a ring
   bool wants_uids = false;
   bool prints_every_event = false;  // so -vv need not
   bool has_tables = false;          // for --export

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 
 #include "event/event.h"
@@ -56,7 +57,8 @@ inline void decode_user_state(SampleReader& reader, const SampleLayout& layout, 
   stack.user_stack = copy.first(valid < copy.size() ? valid : copy.size());
 }
 
-// Fills what the record holds of `event` and `stack`. False if it is shorter than its layout.
+// Fills what the record holds of `event`, and `stack` if it has one. False if it is shorter than
+// its layout.
 inline bool decode_sample(Record record, const SampleLayout& layout, Event& event,
                           RawStack& stack) {
   const auto head = load<SampleHead>(record.bytes().data());
@@ -69,14 +71,19 @@ inline bool decode_sample(Record record, const SampleLayout& layout, Event& even
   if (layout.type & PERF_SAMPLE_ADDR) reader.take(8);
   event.cpu = static_cast<int>(reader.next<uint64_t>());
   event.period = reader.next<uint64_t>();
-  if (layout.type & PERF_SAMPLE_CALLCHAIN)
-    stack.callchain = reader.take(reader.next<uint64_t>(), 8);
+  const bool has_callchain = (layout.type & PERF_SAMPLE_CALLCHAIN) != 0;
+  stack.callchain = has_callchain ? reader.take(reader.next<uint64_t>(), 8) : Bytes{};
   if (layout.type & PERF_SAMPLE_RAW) {
     event.payload = reader.take(reader.next<uint32_t>());
-  } else if ((layout.type & PERF_SAMPLE_ADDR) && !reader.overrun()) {
-    event.payload = record.bytes().first(kSamplePeriodOffset + 8);
+  } else {
+    event.payload =
+        record.bytes().first(std::min<size_t>(head.header.size, kSamplePeriodOffset + 8));
   }
-  if (layout.type & PERF_SAMPLE_REGS_USER) decode_user_state(reader, layout, stack);
+  if (layout.type & PERF_SAMPLE_REGS_USER) {
+    decode_user_state(reader, layout, stack);
+  } else if (has_callchain) {
+    stack = {.callchain = stack.callchain};
+  }
   return !reader.overrun();
 }
 

@@ -23,9 +23,10 @@ size_t long_copy_for(size_t ring_size, uint64_t records) {
 size_t stack_copy_size(const EventSpec& spec, const AttrBasis& basis, size_t ring_size) {
   if (basis.unwind == UnwindMode::kFramePointers) return kLeafCopy;
   if (basis.unwind == UnwindMode::kDwarf) return long_copy_for(ring_size, 4);
-  // A timer's rate is known, so the ring is made to last 50 ms. A flight recorder is not read.
+  // A timer's rate is known, so the ring is made to last 200 ms, which
+  // covers the reading of a large binary. A flight recorder is not read.
   if (spec.frequency > 0)
-    return long_copy_for(ring_size, std::max<uint64_t>(spec.frequency / 20, 8));
+    return long_copy_for(ring_size, std::max<uint64_t>(spec.frequency / 5, 8));
   return basis.overwrite ? long_copy_for(ring_size, 256) : kShortCopy;
 }
 

@@ -64,16 +64,16 @@ void append_json_notes(TextBuffer& out, std::span<const Note> notes) {
   }
 }
 
-EventJson::Prepared::Prepared(const Schema& schema)
+[[gnu::noinline]] EventJson::Prepared::Prepared(const Schema& schema)
     : opening(R"({"type":"event","event":)" + json_string(schema.full_name()) + R"(,"time_ns":)") {
   for (const Field& field : schema.fields) {
     if (field.is_common()) continue;
-    fields.emplace_back(Snippet((fields.empty() ? "" : ",") + json_string(field.name) + ":"),
-                        &field);
+    const char* separator = fields.empty() ? "" : ",";
+    fields.emplace_back(Snippet(fmt::format("{}{}:", separator, json_string(field.name))), &field);
   }
 }
 
-void EventJson::append(TextBuffer& out, const EventRow& row) {
+[[gnu::flatten]] void EventJson::append(TextBuffer& out, const EventRow& row) {
   const Event& event = row.event;
   const Prepared& prepared = schemas_.get(*event.schema);
   const Snippet& task = tasks_.get(event, row.comm, 0, [&] {

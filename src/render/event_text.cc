@@ -33,22 +33,22 @@ void append_number(TextBuffer& out, int value, size_t width, char fill) {
   append_right_aligned(out, {digits.data(), put_signed(digits.data(), value)}, width, fill);
 }
 
-char* put_seconds(char* out, Nanos time) {
-  const uint64_t microseconds = (time + 500) / 1000;
-  out = put_unsigned(out, microseconds / 1'000'000);
-  *out = '.';
-  return put_padded(out + 1, static_cast<uint32_t>(microseconds % 1'000'000), 6);
-}
+// A task part's variant: the flags and the preemption count in its low bytes, then these.
+constexpr uint32_t kHasFlags = 1 << 16;
+constexpr uint32_t kHasMarker = 1 << 17;
 
 }  // namespace
 
-EventText::Prepared::Prepared(const Schema& schema, KernelNames& names)
-    : name(": " + printable(schema.full_name()) + ": "),
-      printer(schema, names),
-      flags(schema.find("common_flags")),
-      preempt_count(schema.find("common_preempt_count")) {}
+[[gnu::noinline]] EventText::Prepared::Prepared(const Schema& schema, KernelNames& names)
+    : name(": " + printable(schema.full_name()) + ": "), printer(schema, names) {
+  const Field* flags = schema.find("common_flags");
+  const Field* depth = schema.find("common_preempt_count");
+  if (flags != nullptr && depth != nullptr && depth->offset == flags->offset + 1) {
+    flags_offset = flags->offset;
+  }
+}
 
-void EventText::append(TextBuffer& out, const EventRow& row, Nanos wall_time) {
+[[gnu::flatten]] void EventText::append(TextBuffer& out, const EventRow& row, Nanos wall_time) {
   const Event& event = row.event;
   Prepared& prepared = schemas_.get(*event.schema, names_);
   const Snippet& task = task_part(row, prepared);
@@ -60,7 +60,7 @@ void EventText::append(TextBuffer& out, const EventRow& row, Nanos wall_time) {
   char* at =
       out.reserve(WallClockText::kSize + 2 * kDigitsRoom + task.room() + prepared.name.room());
   if (row.lead.empty()) at = clock_.put(at, wall_time);
-  at = put_seconds(task.put(at), event.time);
+  at = put_timestamp(task.put(at), event.time);
   if (row.alias.empty()) {
     out.commit(prepared.name.put(at));
   } else {
@@ -76,36 +76,49 @@ void EventText::append(TextBuffer& out, const EventRow& row, Nanos wall_time) {
   }
 }
 
+char* EventText::put_timestamp(char* out, Nanos time) {
+  time += kMicrosecond / 2;
+  if (time - second_start_ >= kSecond) [[unlikely]] {
+    second_start_ = time - time % kSecond;
+    std::array<char, kDigitsRoom> digits;
+    second_.assign({digits.data(), put_text(put_unsigned(digits.data(), time / kSecond), ".")});
+  }
+  return put_padded(second_.put(out), static_cast<uint32_t>(time - second_start_) / 1000, 6);
+}
+
 const Snippet& EventText::task_part(const EventRow& row, const Prepared& prepared) {
-  const Event& event = row.event;
-  const bool traced = prepared.flags != nullptr && prepared.preempt_count != nullptr;
-  const uint32_t flags = traced ? static_cast<uint8_t>(prepared.flags->integer(event.payload)) : 0;
-  const uint32_t depth =
-      traced ? static_cast<uint8_t>(prepared.preempt_count->integer(event.payload)) : 0;
-  const bool marker = traced && row.with_marker;
-  const uint32_t variant = flags | depth << 8 | uint32_t{traced} << 16 | uint32_t{marker} << 17;
-  return tasks_.get(event, row.comm, variant, [&] {
-    constexpr size_t kNameWidth = 16;
-    scratch_.clear();
-    append_printable(scratch_, row.comm);
-    const size_t name_width = std::min(kNameWidth, display_width(scratch_.view()));
-    scratch_.clear();
-    scratch_.append_repeated(' ', (marker ? 3 : 1) + kNameWidth - name_width);
-    append_printable(scratch_, row.comm);
-    scratch_.append(' ');
-    append_number(scratch_, event.tid, 6, ' ');
-    if (traced) {
-      scratch_.append(' ');
-      append_trace_flags(scratch_, flags, depth);
-    }
-    scratch_.append(" [");
-    append_number(scratch_, event.cpu, 3, '0');
-    scratch_.append("] ");
+  const Bytes payload = row.event.payload;
+  uint32_t variant = 0;
+  if (prepared.flags_offset != 0 && prepared.flags_offset + 2 <= payload.size()) {
+    variant = load<uint16_t>(payload.data() + prepared.flags_offset) | kHasFlags |
+              (row.with_marker ? kHasMarker : 0);
+  }
+  return tasks_.get(row.event, row.comm, variant, [&] {
+    format_task_part(row, variant);
     return scratch_.view();
   });
 }
 
-void EventText::append_extras(TextBuffer& out, const EventRow& row) {
+[[gnu::noinline]] void EventText::format_task_part(const EventRow& row, uint32_t variant) {
+  constexpr size_t kNameWidth = 16;
+  scratch_.clear();
+  append_printable(scratch_, row.comm);
+  const size_t name_width = std::min(kNameWidth, display_width(scratch_.view()));
+  scratch_.clear();
+  scratch_.append_repeated(' ', ((variant & kHasMarker) != 0 ? 3 : 1) + kNameWidth - name_width);
+  append_printable(scratch_, row.comm);
+  scratch_.append(' ');
+  append_number(scratch_, row.event.tid, 6, ' ');
+  if ((variant & kHasFlags) != 0) {
+    scratch_.append(' ');
+    append_trace_flags(scratch_, variant & 0xff, variant >> 8);
+  }
+  scratch_.append(" [");
+  append_number(scratch_, row.event.cpu, 3, '0');
+  scratch_.append("] ");
+}
+
+[[gnu::noinline]] void EventText::append_extras(TextBuffer& out, const EventRow& row) {
   if (!row.remark.empty()) {
     out.append(' ');
     append_printable(out, row.remark);

@@ -20,16 +20,19 @@ class EventText {
 
     Snippet name;
     PayloadPrinter printer;
-    const Field* flags;
-    const Field* preempt_count;
+    size_t flags_offset = 0;  // of common_flags, which common_preempt_count follows; 0 if none
   };
 
   const Snippet& task_part(const EventRow& row, const Prepared& prepared);
+  void format_task_part(const EventRow& row, uint32_t variant);
+  char* put_timestamp(char* out, Nanos time);
   static void append_extras(TextBuffer& out, const EventRow& row);
 
   KernelNames& names_;
   PerSchema<Prepared> schemas_;
   WallClockText clock_;
+  Nanos second_start_ = kNever / 2;
+  Snippet second_;  // the timestamp up to its point
   TaskSnippets tasks_;
   TextBuffer scratch_;
 };

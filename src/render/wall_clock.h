@@ -19,7 +19,7 @@ class WallClockText {
       start_second(since_1970);
     }
     std::memcpy(out, second_.data(), second_.size());
-    return put_padded(out + 20, static_cast<uint32_t>((since_1970 - second_start_) / 1000), 6);
+    return put_padded(out + 20, static_cast<uint32_t>(since_1970 - second_start_) / 1000, 6);
   }
   std::string text(Nanos since_1970);
 

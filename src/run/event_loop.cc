@@ -36,7 +36,7 @@ Result<int> EventLoop::run(Nanos before_records) {
       // What woke us is still too young to be in order, so give it that long.
       const Nanos slack = parts_.session.rings().slack();
       const bool settle = std::exchange(ring_woke_, false);
-      wait(std::min(settle ? slack : kTick, time_to_next_duty(parts_.clock.now())), !settle);
+      wait(std::min(settle ? slack : tick_, time_to_next_duty(parts_.clock.now())), !settle);
     } else if (now - last_wait > kMillisecond) {
       wait(0, false);
       last_wait = now;
@@ -71,6 +71,7 @@ Result<> EventLoop::start(Nanos before_records) {
   for (const auto& ring : parts_.session.rings().all()) ring->allow_until(before_records);
   while (pipeline_.step(before_records)) continue;
 
+  tick_ = stages.any(&Plan::streams) ? kTick : kChorePeriod;
   last_chores_ = start_ = parts_.clock.now();
   const RunOptions& options = parts_.options;
   if (options.duration) deadline_ = start_ + *options.duration;
@@ -121,7 +122,7 @@ void EventLoop::read_flight_recorder(Nanos horizon) {
 Nanos EventLoop::time_to_next_duty(Nanos now) const {
   const Nanos slack = parts_.session.rings().slack();
   const Nanos report_due =
-      std::min({pipeline_.stages().next_boundary(), snapshot_due_, now + kTick});
+      std::min({pipeline_.stages().next_boundary(), snapshot_due_, now + tick_});
   const Nanos duty =
       std::min({report_due + slack, deadline_, next_usage_, parts_.counters.next_due()});
   // A boundary can be overdue while a full ring holds the merge back.

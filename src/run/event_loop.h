@@ -58,6 +58,7 @@ class EventLoop {
   std::vector<pollfd> watched_;
   size_t rings_added_ = 0;
 
+  Nanos tick_ = 0;
   Nanos start_ = 0;
   Nanos deadline_ = kNever;
   Nanos next_usage_ = kNever;

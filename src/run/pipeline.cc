@@ -83,7 +83,7 @@ void Pipeline::begin(Nanos start) {
   advance(0);
 }
 
-bool Pipeline::step(Nanos horizon) {
+[[gnu::flatten]] bool Pipeline::step(Nanos horizon) {
   if (done_) return false;
   const bool more = merger_.step(horizon, [this](Record record, Merger::Standing standing) {
     if (record.is_sample()) [[likely]] {
@@ -98,7 +98,7 @@ bool Pipeline::step(Nanos horizon) {
   return more;
 }
 
-void Pipeline::advance(Nanos time) {
+[[gnu::noinline]] void Pipeline::advance(Nanos time) {
   time = std::min(time, end_ - 1);
   stages_.advance(time);
   next_boundary_ = stages_.next_boundary();
@@ -111,8 +111,8 @@ void Pipeline::advance(Nanos time) {
 inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
   const auto id = load<uint64_t>(record.bytes().data() + offsetof(SampleHead, id));
   const Channel* channel = channels_.find(id);
-  Event event;
-  RawStack stack;
+  Event& event = event_;
+  RawStack& stack = stack_;
   if (channel == nullptr || !decode_sample(record, channel->layout, event, stack)) [[unlikely]] {
     accounts_.add("damaged", "damaged records", 1);
     return;
@@ -141,6 +141,7 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
   }
 
   if (binding.spec->names_ip) stack_capture_.learn_mappings(event.pid);
+  event.stack = StackId::kNone;
   if (binding.spec->stack.wanted()) {
     event.stack = stack_capture_.capture(event, channel->spec, binding.spec->stack, stack);
   }
@@ -174,7 +175,7 @@ inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_
   return verdict > 0 || (verdict < 0 && binding.filter->is_unsigned());
 }
 
-void Pipeline::on_other(Record record) {
+[[gnu::noinline]] void Pipeline::on_other(Record record) {
   const RecordTail tail = record.tail();
   if (tail.time >= next_boundary_) advance(tail.time);
   if (invocation_.run.verbosity > 2) {

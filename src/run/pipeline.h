@@ -75,6 +75,10 @@ class Pipeline {
   std::optional<RepeatFilter> repeats_;
   std::optional<RateGuard> rate_guard_;
 
+  // Reused, because clearing them would cost as much as decoding.
+  Event event_;
+  RawStack stack_;
+
   Accounts accounts_;
   uint64_t event_limit_ = UINT64_MAX;
   Nanos start_ = 0;
