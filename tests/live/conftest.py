@@ -16,6 +16,7 @@ def start():
 
 @pytest.fixture
 def cgroup():
+    """Ask for it before `start`, so that its processes end before it is removed."""
     with Cgroup(f"ringside-test-{os.getpid()}") as made:
         yield made
 

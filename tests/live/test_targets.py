@@ -71,7 +71,7 @@ def test_a_workload_keeps_its_limits_signals_and_input():
     assert traced.stdout == plain.stdout
 
 
-def test_cgroups_by_path_pattern_and_member(start, cgroup):
+def test_cgroups_by_path_pattern_and_member(cgroup, start):
     def calls_seen(*target):
         loads = [start(*cgroup.enter(below), LOAD, "pause", f"calls={count}").ready()
                  for below, count in (("web-1", 1), ("web-1/inner", 10), ("web-2", 100), ("db", 1000))]
@@ -88,7 +88,7 @@ def test_cgroups_by_path_pattern_and_member(start, cgroup):
     assert calls_seen("--cgroup-of", "PID") == 11
 
 
-def test_a_task_that_joins_a_cgroup_has_its_name_and_the_run_ends_with_the_cgroup(start, cgroup):
+def test_a_task_that_joins_a_cgroup_has_its_name_and_the_run_ends_with_the_cgroup(cgroup, start):
     cgroup.enter("box")
     tracer = tracer_of(start, "--cgroups", f"{cgroup.name}/box")
     load = start(LOAD, "name=joiner", "calls=7", "pause", "calls=2").ready()
