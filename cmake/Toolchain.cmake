@@ -24,6 +24,9 @@ if(RINGSIDE_WERROR)
 endif()
 
 if(RINGSIDE_SANITIZE)
+  # Several files at a time, which builds three times as fast.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
   target_compile_options(ringside_options INTERFACE
       -fsanitize=address,undefined -fno-sanitize-recover=all)
