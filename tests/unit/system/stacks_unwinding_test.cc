@@ -102,7 +102,7 @@ TEST(Unwinding, MarksAndCountsACutStack) {
   const std::string names = bench.names(bench.capture(tracee, 2048));
   const int depth = static_cast<int>(split_words(names).size()) - 2;
   EXPECT_EQ(names, "leaf " + repeated("recurse", depth) + " ...");
-  EXPECT_NEAR(depth, 2048 / 224, 1);
+  EXPECT_NEAR(depth, 2048.0 / 224, 1.5);
   EXPECT_EQ(up_to_main(bench.names(bench.capture(tracee))),
             "leaf " + repeated("recurse", 100) + " main");
   EXPECT_EQ(bench.names(bench.stacks.capture(tracee.pid(), 0, tracee.sample().raw(), 3)),
