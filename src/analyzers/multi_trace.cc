@@ -102,11 +102,11 @@ class PairCounts final : public PairingAnalyzer {
                 .layout = Table::Layout::kSentences};
     for (auto& [slots, count] : counts_) {
       if (count == 0) continue;
-      TableRow& row = table.add_row().add(events_.uses()[slots.first].selected.label());
+      TableRow& row = table.add_row().add(events_.uses()[slots.first].label());
       if (slots.second == kNoEnd) {
         row.add_empty().add_empty();
       } else {
-        row.add(events_.uses()[slots.second].selected.label());
+        row.add(events_.uses()[slots.second].label());
       }
       row.add(std::exchange(count, 0));
     }

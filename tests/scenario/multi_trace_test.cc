@@ -87,6 +87,15 @@ TEST(MultiTrace, OneEventInTwoStagesOrInACycleMeasuresItsPeriod) {
             PairLines{"2 a z 60"});
 }
 
+TEST(MultiTrace, ProbesPairByThreadAndNameTheirReturn) {
+  Scenario s = pair_scenario();
+  s.hit({10, 1, 0}, "uprobe:f");
+  s.hit({15, 2, 1}, "uprobe:f");
+  s.hit({30, 1, 1}, "uretprobe:f");
+  EXPECT_EQ(pair_values(s, "multi-trace -e uprobe:f@x -e uretprobe:f@x", kPairFigures),
+            PairLines{"1 f f_return 20"});
+}
+
 TEST(MultiTrace, OnlyThanHoldsTheTableBackAndTriggerPrintsIt) {
   Scenario s = pair_scenario();
   for (const auto& [start, length] : {std::pair(0U, 10U), {1U, 20U}, {2U, 500U}, {3U, 30U}}) {

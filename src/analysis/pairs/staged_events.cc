@@ -47,6 +47,11 @@ void FamilyAnalyzer::declare_events(OptionSet& options, std::string_view help) {
   options_.stacks.declare(options);
 }
 
+std::string StagedEvents::Use::label() const {
+  const bool returns = !selected.is_command() && schema().system.ends_with("retprobe");
+  return returns && selected.alias.empty() ? selected.label() + "_return" : selected.label();
+}
+
 Result<> StagedEvents::select(const FamilyOptions& options, const Context& context, Plan& plan) {
   context_ = &context;
   per_key_ = options.pairs.per_key;
@@ -189,7 +194,7 @@ Result<PairReport::Setup> StagedEvents::describe() {
   for (const Use& use : uses_) {
     const Selected& selected = use.selected;
     setup.sources.push_back(
-        {selected.label(), selected.alias, use.is_traced() && selected.spec.stack.wanted()});
+        {use.label(), selected.alias, use.is_traced() && selected.spec.stack.wanted()});
     if (use.is_traced() && use.key && std::exchange(is_first, false)) {
       const Field* field = use.schema().find(trim(use.key->text()));
       key.heading = use.key->text();

@@ -49,7 +49,7 @@ class SyscallTracker {
   }
 
   // The call that this ends, if any. It holds until the next event.
-  const Call* leave(const Event& event) {
+  [[gnu::always_inline]] const Call* leave(const Event& event) {
     // No thread dies and hands its id on in less.
     constexpr Nanos kShortestLife = 10 * kMicrosecond;
     Call* call = call_of(event);
