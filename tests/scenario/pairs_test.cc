@@ -161,6 +161,19 @@ TEST(Syscalls, PairNothingAcrossAGapAndWarnOfOtherNumberings) {
   EXPECT_EQ(lines_with(run_words(s, "syscalls").err, "32-bit").size(), 1U);
 }
 
+TEST(Syscalls, DrawTwoLengthsOfSleepAsTwoModes) {
+  Scenario s = pair_scenario();
+  for (Nanos i = 1; i <= 100; ++i) {
+    enter_call(s, {i * kSecond, 1}, 35);
+    leave_call(s, {i * kSecond + (i % 2 == 0 ? 1100 : 1900) * kMicrosecond, 1}, 35);
+  }
+  const PairLines bars = lines_with(run_words(s, "syscalls --hist").out, "│");
+  ASSERT_EQ(bars.size(), 3U);
+  EXPECT_NE(bars[0].find(" 50.0%"), std::string::npos);
+  EXPECT_NE(bars[1].find(" 0 "), std::string::npos);
+  EXPECT_NE(bars[2].find(" 50.0%"), std::string::npos);
+}
+
 TEST(Pairs, AllocateNothingInTheSteadyState) {
   Scenario s = pair_scenario();
   for (Nanos time = 100; time < 200'000; time += 100) {
