@@ -6,12 +6,12 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build_packages=(
   g++ cmake ninja-build pkgconf ccache mold
   libabsl-dev libfmt-dev libtraceevent-dev libelf-dev libdw-dev libiberty-dev liblzma-dev
-  zlib1g-dev libprotozero-dev
+  zlib1g-dev libprotozero-dev libzydis-dev
 )
 
 # Tests, and the programs that they and the benchmark trace.
 test_packages=(
-  libgtest-dev librapidcheck-dev python3-pytest util-linux procps tmux
+  libgtest-dev librapidcheck-dev python3-pytest util-linux procps time
   gcc-multilib binutils lld golang-go xz-utils libdebuginfod1 libjemalloc2 libtcmalloc-minimal4
   qemu-system-x86 busybox-static cpio kmod chromium
 )

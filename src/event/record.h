@@ -122,6 +122,7 @@ struct MembershipBody {
 
 struct ClockBody {
   int64_t wall_minus_run_clock;
+  int64_t monotonic_minus_run_clock;
 };
 
 // For records with only a tail, and for marks: then the line that the user piped in.

@@ -22,8 +22,6 @@ RunClock::RunClock(bool monotonic) : id_(monotonic ? CLOCK_MONOTONIC : CLOCK_MON
 
 Nanos RunClock::now() const { return read_clock(id_) - namespace_shift_; }
 
-int64_t RunClock::wall_offset() const { return static_cast<int64_t>(lead_of(CLOCK_REALTIME)); }
-
 Nanos RunClock::from_kernel_monotonic(Nanos time) const {
   return time + namespace_shift_ - lead_of(CLOCK_MONOTONIC);
 }

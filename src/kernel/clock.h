@@ -14,7 +14,8 @@ class RunClock {
 
   clockid_t id() const { return id_; }
   Nanos now() const;
-  int64_t wall_offset() const;
+  // How far another clock is ahead.
+  int64_t offset_to(clockid_t other) const { return static_cast<int64_t>(lead_of(other)); }
   // For a time that the kernel took from its own CLOCK_MONOTONIC.
   Nanos from_kernel_monotonic(Nanos time) const;
 

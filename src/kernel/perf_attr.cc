@@ -12,7 +12,6 @@ namespace {
 constexpr size_t kLongCopy = size_t{32} * 1024;
 // Enough for a few small frames, and for the caller of a leaf that has no frame.
 constexpr size_t kShortCopy = 512;
-constexpr size_t kLeafCopy = 128;
 
 // A copy takes its full size in the ring, which must hold `records` of them.
 size_t long_copy_for(size_t ring_size, uint64_t records) {
@@ -21,7 +20,7 @@ size_t long_copy_for(size_t ring_size, uint64_t records) {
 }
 
 size_t stack_copy_size(const EventSpec& spec, const AttrBasis& basis, size_t ring_size) {
-  if (basis.unwind == UnwindMode::kFramePointers) return kLeafCopy;
+  if (basis.unwind == UnwindMode::kFramePointers) return kShortCopy;
   if (basis.unwind == UnwindMode::kDwarf) return long_copy_for(ring_size, 4);
   // A timer's rate is known, so the ring is made to last 200 ms, which
   // covers the reading of a large binary. A flight recorder is not read.

@@ -74,6 +74,9 @@ Error explain_open_error(int code, std::string_view what, const perf_event_attr&
     error.fix = privilege_fix(attr, place);
   } else if (code == EMFILE || code == ENFILE) {
     error.fix = "raise the hard limit on open files (ulimit -Hn), or choose fewer events or CPUs";
+  } else if (code == ENOENT && place.cgroup_fd >= 0) {
+    // A v2 hierarchy that has never had a controller enabled lacks the implicit ones too.
+    error.fix = "enable any controller for its parent: echo +pids > PARENT/cgroup.subtree_control";
   } else if (code == ENOSYS) {
     error.fix = "use a kernel with CONFIG_PERF_EVENTS, and let seccomp allow perf_event_open";
   } else if (code == EINVAL && attr.freq != 0 &&

@@ -220,9 +220,10 @@ Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_at
   if (!event.ok()) {
     const int code = event.error().code;
     if (code == ESRCH || (code == ENODEV && cpu_incarnation(place.cpu) == 0)) return -1;
-    const std::string what = spec != nullptr  ? spec->schema->full_name()
-                             : place.pid >= 0 ? fmt::format("events on thread {}", place.pid)
-                                              : "events on whole CPUs";
+    const std::string what = spec != nullptr        ? spec->schema->full_name()
+                             : place.pid >= 0       ? fmt::format("events on thread {}", place.pid)
+                             : place.cgroup_fd >= 0 ? "events on the cgroup"
+                                                    : "events on whole CPUs";
     return explain_open_error(code, what, attr, place);
   }
   if (spec != nullptr && !spec->filter.empty() && !spec->filter_in_user_space) {
@@ -252,8 +253,9 @@ Result<> PerfSession::start(const Writer& writer) {
 
 Result<> PerfSession::enable() {
   // Last first, so that an event finds its stack copy running.
-  for (; !awaiting_enable_.empty(); awaiting_enable_.pop_back())
+  for (; !awaiting_enable_.empty(); awaiting_enable_.pop_back()) {
     TRY(start(awaiting_enable_.back()));
+  }
   return {};
 }
 

@@ -212,10 +212,11 @@ Result<> EventLoop::do_chores(Nanos now) {
 
 void EventLoop::push_clock(Nanos now) {
   // Following every small drift would let printed times step backward.
-  const int64_t offset = parts_.clock.wall_offset();
+  const int64_t offset = parts_.clock.offset_to(CLOCK_REALTIME);
   if (std::abs(offset - wall_offset_) < static_cast<int64_t>(kMillisecond)) return;
   wall_offset_ = offset;
-  queue_.push(make_record(kClockRecord, ClockBody{offset}, {.time = now}));
+  const ClockBody body{offset, parts_.clock.offset_to(CLOCK_MONOTONIC)};
+  queue_.push(make_record(kClockRecord, body, {.time = now}));
 }
 
 bool EventLoop::targets_gone() {

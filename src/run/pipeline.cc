@@ -149,7 +149,7 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
   done_ = ++accounts_.events >= event_limit_;
   if (rate_guard_) rate_guard_->count(event);
   if (invocation_.run.verbosity > 1 && !binding.route.prints_every_event) [[unlikely]] {
-    report_.event({.event = event, .comm = system_.comm(event)});
+    report_.event({event, system_.comm(event)});
   }
   binding.route.analyzer->on_event(event);
 }
@@ -191,6 +191,7 @@ inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_
   } else if (record.type() == kClockRecord) {
     report_.renderer().set_wall_offset(
         record.body<ClockBody>().value_or(ClockBody{}).wall_minus_run_clock);
+    system_.apply(record, nullptr);
   } else if (record.type() == kMarkRecord && record.body<EmptyBody>()) {
     const std::string_view line = record.text_after<EmptyBody>();
     stages_.report(tail.time, false);

@@ -31,7 +31,12 @@ void System::apply(Record record, const Channel* channel) {
       apply_name(record, channel);
       break;
     case PERF_RECORD_MMAP2:
-      apply_mapping(record);
+      apply_mapping(record, channel != nullptr);
+      break;
+    case kClockRecord:
+      if (const auto clock = record.body<ClockBody>()) {
+        monotonic_offset_ = static_cast<Nanos>(clock->monotonic_minus_run_clock);
+      }
       break;
     case PERF_RECORD_KSYMBOL:
       if (const auto symbol = record.body<KsymbolBody>()) {
@@ -88,12 +93,14 @@ void System::apply_name(Record record, const Channel* channel) {
   }
 }
 
-void System::apply_mapping(Record record) {
+void System::apply_mapping(Record record, bool from_kernel) {
   const auto body = record.body<Mmap2Body>();
   if (!body || body->pid <= 0) return;
+  // The offset may be a millisecond old, and a file written just before must not seem newer.
+  const Nanos time = from_kernel ? record.time() + monotonic_offset_ + kMillisecond : 0;
   stacks.on_mapping({body->pid, body->tid, body->start, body->size, body->file_offset,
                      body->device_major, body->device_minor, body->inode, body->inode_generation,
-                     record.text_after<Mmap2Body>()});
+                     record.text_after<Mmap2Body>(), time});
 }
 
 void System::distrust_mappings() {

@@ -36,9 +36,10 @@ class System {
  private:
   void apply_fork(const ForkBody& fork, const Channel* channel);
   void apply_name(Record record, const Channel* channel);
-  void apply_mapping(Record record);
+  void apply_mapping(Record record, bool from_kernel);
   std::string_view idle_name(int cpu);
 
+  Nanos monotonic_offset_ = 0;
   std::array<char, 40> idle_name_{};
 };
 

@@ -110,8 +110,9 @@ def test_more_threads_than_even_the_hard_limit_allows(guest):
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_cgroup_hierarchies(guest, version):
     mount = "mkdir -p v1; mount -t cgroup -o perf_event none v1; top=/tmp/v1"
+    enable = "top=/sys/fs/cgroup; echo +pids > $top/cgroup.subtree_control"
     script = f"""
-        {mount if version == "v1" else "top=/sys/fs/cgroup"}
+        {mount if version == "v1" else enable}
         mkdir $top/box; trap 'rmdir $top/box; umount /tmp/v1 2> /dev/null || true' EXIT
         hold pause family=2; echo $load > $top/box/cgroup.procs
         trace -e {MARKER} --cgroup-of $load; {LOAD} calls=7; go; finish
