@@ -32,16 +32,20 @@ def floor(*events: str, on: Words) -> Callable[[], Cost]:
 
 def perf(record: Words, report: Words, on: Words, interrupt: bool = False) -> Callable[[], Cost]:
     """Its rings are as large as Ringside's, so that it loses nothing for want of room."""
+
     def run() -> Cost:
         recorded = attached(["perf", *record, "-m", "4096", "-o", "perf.data"], on, interrupt)
         cost = recorded.then(Tool(["perf", *report, "-i", "perf.data"]).finish())
         os.remove("perf.data")
         return cost
+
     return run
 
 
 def bpftrace(program: str, on: Words) -> Callable[[], Cost]:
-    return partial(attached, ["sh", "-c", 'exec bpftrace -e "$0" 2>&1 > /dev/null', program], on, True)
+    return partial(
+        attached, ["sh", "-c", 'exec bpftrace -e "$0" 2>&1 > /dev/null', program], on, True
+    )
 
 
 def show(costs: dict[str, Cost], events: int = 0) -> None:
@@ -49,8 +53,10 @@ def show(costs: dict[str, Cost], events: int = 0) -> None:
         each = f"{cost.cpu / events * 1e6:7.3f} µs an event" if events else ""
         seen = cost.number(r"(\d+) (?:events, |samples\))")
         lost = cost.number(r"(\d+) lost") + cost.number(r"[Ll]ost (\d+) events\n")
-        print(f"  {name:36}{cost.cpu:7.3f} s CPU {each}{cost.resident / MB:7.1f} MB"
-              f"  workload {cost.workload_seconds:.2f} s  seen {seen or '?'}, lost {lost}")
+        print(
+            f"  {name:36}{cost.cpu:7.3f} s CPU {each}{cost.resident / MB:7.1f} MB"
+            f"  workload {cost.workload_seconds:.2f} s  seen {seen or '?'}, lost {lost}"
+        )
 
 
 def judge(what: str, value: float, most: float) -> None:
@@ -62,14 +68,21 @@ def bench_print(runs: int) -> None:
     events = 1_000_000
     on = steps(f"paced={events}")
     fields = ", ".join(f"args->args[{n}]" for n in range(6))
-    costs = in_turns(runs, {
-        "ringside trace": ringside("trace", "-e", ENTER, on=on),
-        "ringside trace --json": ringside("trace", "-e", ENTER, "--json", on=on),
-        "perf record + perf script": perf(["record", "-e", ENTER, "-p", "PID"], ["script"], on),
-        "bpftrace printf": bpftrace(
-            f'tracepoint:{ENTER} /pid == PID/ {{ printf("%s %d %lu NR %ld (%lx, %lx, %lx, %lx, %lx, '
-            f'%lx)\\n", comm, tid, nsecs, args->id, {fields}); }}', on),
-        "drain only": floor(ENTER, on=on)})
+    costs = in_turns(
+        runs,
+        {
+            "ringside trace": ringside("trace", "-e", ENTER, on=on),
+            "ringside trace --json": ringside("trace", "-e", ENTER, "--json", on=on),
+            "perf record + perf script": perf(["record", "-e", ENTER, "-p", "PID"], ["script"], on),
+            "bpftrace printf": bpftrace(
+                f"tracepoint:{ENTER} /pid == PID/ {{ "
+                'printf("%s %d %lu NR %ld (%lx, %lx, %lx, %lx, %lx, '
+                f'%lx)\\n", comm, tid, nsecs, args->id, {fields}); }}',
+                on,
+            ),
+            "drain only": floor(ENTER, on=on),
+        },
+    )
     show(costs, events)
     text = costs["ringside trace"].cpu
     judge("text / perf", text / costs["perf record + perf script"].cpu, 1 / 15)
@@ -78,9 +91,13 @@ def bench_print(runs: int) -> None:
 
 def bench_flat_out(runs: int) -> None:
     """Print system calls made flat out, with default options"""
-    costs = in_turns(runs, {f"ringside trace, {n:,} calls":
-                            ringside("trace", "-e", ENTER, on=steps(f"calls={n}"))
-                            for n in (500_000, 5_000_000)})
+    costs = in_turns(
+        runs,
+        {
+            f"ringside trace, {n:,} calls": ringside("trace", "-e", ENTER, on=steps(f"calls={n}"))
+            for n in (500_000, 5_000_000)
+        },
+    )
     show(costs)
     few, many = costs.values()
     judge("lost", few.number(r"(\d+) lost") + many.number(r"(\d+) lost"), 0)
@@ -91,9 +108,11 @@ def bench_flat_out(runs: int) -> None:
 def bench_start(runs: int) -> None:
     """Trace /bin/true, from start to exit"""
     tools = {"ringside trace": [RINGSIDE, "trace"], "perf record": ["perf", "record"]}
-    times = [[wall_time([*tool, "-e", ENTER, "--", "/bin/true"]) for tool in tools.values()]
-             for _ in range(3 * runs)]
-    ours, theirs = map(statistics.median, zip(*times))
+    times = [
+        [wall_time([*tool, "-e", ENTER, "--", "/bin/true"]) for tool in tools.values()]
+        for _ in range(3 * runs)
+    ]
+    ours, theirs = (statistics.median(turn[tool] for turn in times) for tool in (0, 1))
     print(f"  ringside trace {ours:.3f} s, perf record {theirs:.3f} s")
     judge("wall time / perf", ours / theirs, 1 / 5)
 
@@ -103,9 +122,13 @@ def bench_response(runs: int) -> None:
     shown, ended = [], []
     for _ in range(runs):
         words = [RINGSIDE, "trace", "-e", MARKER, "--", LOAD, *["pause", "calls=1"] * 10]
-        with subprocess.Popen([*words, "ignore=15", "calls=100000", "sleep=60000"], bufsize=0,
-                              stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                              stderr=subprocess.DEVNULL) as tracer:
+        with subprocess.Popen(
+            [*words, "ignore=15", "calls=100000", "sleep=60000"],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as tracer:
             assert tracer.stdin and tracer.stdout
             for turn in range(10):
                 time.sleep(0.1 + turn * 0.007)
@@ -128,11 +151,16 @@ def bench_profile(runs: int) -> None:
     for ours, theirs, program in (("fp", "fp", "deep_fp"), ("dwarf", "dwarf", "deep_nofp")):
         on = [str(BUILD / "bench" / program), "3000"]
         record = ["record", "-e", "cpu-clock", "-F", "4999", "--call-graph", theirs, "-p", "PID"]
-        costs = in_turns(runs, {
-            f"ringside profile --unwind {ours}":
-                ringside("profile", "-F", "4999", "--unwind", ours, on=on),
-            "ringside profile": ringside("profile", "-F", "4999", on=on),
-            f"perf record + perf script, {theirs}": perf(record, ["script"], on)})
+        costs = in_turns(
+            runs,
+            {
+                f"ringside profile --unwind {ours}": ringside(
+                    "profile", "-F", "4999", "--unwind", ours, on=on
+                ),
+                "ringside profile": ringside("profile", "-F", "4999", on=on),
+                f"perf record + perf script, {theirs}": perf(record, ["script"], on),
+            },
+        )
         show(costs)
         chosen, default, peer = costs.values()
         judge(f"{ours} / perf", chosen.cpu / peer.cpu, 1 / 4)
@@ -140,19 +168,28 @@ def bench_profile(runs: int) -> None:
         judge("MB resident beyond the rings", max(chosen.resident, default.resident) / MB, 64)
     slow = ringside("profile", "-F", "99", on=[str(BUILD / "bench" / "deep_nofp"), "20000"])()
     show({"ringside profile -F 99": slow})
-    judge("percent of a CPU, start-up and report included",
-          100 * slow.cpu / slow.workload_seconds, 0.5)
+    judge(
+        "percent of a CPU, start-up and report included",
+        100 * slow.cpu / slow.workload_seconds,
+        0.5,
+    )
 
 
 def bench_syscalls(runs: int) -> None:
     """Latency of 2,000,000 system calls made flat out"""
     on = steps("calls=2000000")
-    costs = in_turns(runs, {
-        "ringside syscalls": ringside("syscalls", on=on),
-        "drain only": floor(ENTER, EXIT, on=on),
-        "bpftrace, in the kernel": bpftrace(
-            f"tracepoint:{ENTER} /pid == PID/ {{ @start[tid] = nsecs; }} tracepoint:{EXIT} "
-            "/@start[tid]/ { @ns[args->id] = hist(nsecs - @start[tid]); delete(@start[tid]); }", on)})
+    costs = in_turns(
+        runs,
+        {
+            "ringside syscalls": ringside("syscalls", on=on),
+            "drain only": floor(ENTER, EXIT, on=on),
+            "bpftrace, in the kernel": bpftrace(
+                f"tracepoint:{ENTER} /pid == PID/ {{ @start[tid] = nsecs; }} tracepoint:{EXIT} "
+                "/@start[tid]/ { @ns[args->id] = hist(nsecs - @start[tid]); delete(@start[tid]); }",
+                on,
+            ),
+        },
+    )
     show(costs, 4_000_000)
     judge("syscalls / drain only", costs["ringside syscalls"].cpu / costs["drain only"].cpu, 5)
     judge("lost", costs["ringside syscalls"].number(r"(\d+) lost"), 0)
@@ -161,9 +198,15 @@ def bench_syscalls(runs: int) -> None:
 def bench_scheduler(runs: int) -> None:
     """Scheduling of 200,000 round trips over pipes"""
     on = steps("pingpong=200000")
-    costs = in_turns(runs, {
-        "ringside task-state": ringside("task-state", on=on),
-        "perf sched record + latency": perf(["sched", "record"], ["sched", "latency"], on, True)})
+    costs = in_turns(
+        runs,
+        {
+            "ringside task-state": ringside("task-state", on=on),
+            "perf sched record + latency": perf(
+                ["sched", "record"], ["sched", "latency"], on, True
+            ),
+        },
+    )
     show(costs)
     ours, theirs = costs.values()
     print(f"  => task-state / perf sched: {ours.cpu / theirs.cpu:.3g}")
@@ -173,20 +216,40 @@ def bench_keys(runs: int) -> None:
     """Tables of 200,000 and 2,000,000 distinct keys"""
     tables = {
         "top": (64, ["top", "-e", MARKER + "key=args[0]/", "-i", "1h"]),
-        "kmemleak": (80, ["kmemleak", "--alloc", MARKER + "ptr=args[0]+1/size=8/",
-                          "--free", ENTER + "/id==111/ptr=args[0]/"])}
+        "kmemleak": (
+            80,
+            [
+                "kmemleak",
+                "--alloc",
+                MARKER + "ptr=args[0]+1/size=8/",
+                "--free",
+                ENTER + "/id==111/ptr=args[0]/",
+            ],
+        ),
+    }
     for name, (most, words) in tables.items():
-        costs = in_turns(runs, {f"{name}, {n:,} keys": ringside(*words, on=steps(f"calls={n}"))
-                                for n in (1, 200_000, 2_000_000)})
+        costs = in_turns(
+            runs,
+            {
+                f"{name}, {n:,} keys": ringside(*words, on=steps(f"calls={n}"))
+                for n in (1, 200_000, 2_000_000)
+            },
+        )
         show(costs)
         none, few, many = costs.values()
         judge("bytes a key, of the whole process", many.resident / 2_000_000, most)
-        judge("time a key at 2,000,000 / at 200,000",
-              (many.cpu - none.cpu) / (few.cpu - none.cpu) / 10, 2)
+        judge(
+            "time a key at 2,000,000 / at 200,000",
+            (many.cpu - none.cpu) / (few.cpu - none.cpu) / 10,
+            2,
+        )
 
 
-BENCHMARKS = {name.removeprefix("bench_").replace("_", "-"): function
-              for name, function in list(globals().items()) if name.startswith("bench_")}
+BENCHMARKS = {
+    name.removeprefix("bench_").replace("_", "-"): function
+    for name, function in list(globals().items())
+    if name.startswith("bench_")
+}
 
 
 def main() -> None:

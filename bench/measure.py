@@ -1,4 +1,4 @@
-"""Measuring a tool that attaches to a workload. The tool runs on one CPU, the workload on another."""
+"""Measuring a tool that attaches to a workload. Each has a CPU of its own."""
 
 import os
 import re
@@ -28,8 +28,12 @@ class Cost:
     workload_seconds: float = 0
 
     def then(self, other: "Cost") -> "Cost":
-        return replace(self, cpu=self.cpu + other.cpu, resident=max(self.resident, other.resident),
-                       messages=self.messages + other.messages)
+        return replace(
+            self,
+            cpu=self.cpu + other.cpu,
+            resident=max(self.resident, other.resident),
+            messages=self.messages + other.messages,
+        )
 
     def number(self, pattern: str) -> int:
         return sum(map(int, re.findall(pattern, self.messages)))
@@ -45,7 +49,10 @@ class Tool:
         with open("messages", "wb") as messages:
             self.process = subprocess.Popen(
                 ["time", "-o", "peak", "-f", "%M", "taskset", "-c", TOOL_CPU, *words],
-                stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=messages)
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=messages,
+            )
 
     def pid(self) -> int:
         pid = self.process.pid
@@ -75,8 +82,12 @@ class Tool:
 
 def attached(tool: Words, workload: Words, interrupt: bool = False) -> Cost:
     """The workload pauses before and after its work. PID in the tool's words stands for its pid."""
-    with subprocess.Popen(["taskset", "-c", WORKLOAD_CPU, *workload], bufsize=0,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as load:
+    with subprocess.Popen(
+        ["taskset", "-c", WORKLOAD_CPU, *workload],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as load:
         assert load.stdin and load.stdout
         load.stdout.readline()
         running = Tool([word.replace("PID", str(load.pid)) for word in tool])

@@ -29,7 +29,7 @@ if(RINGSIDE_SANITIZE)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
   target_compile_options(ringside_options INTERFACE
-      -fsanitize=address,undefined -fno-sanitize-recover=all)
+      -fsanitize=address,undefined -fno-sanitize-recover=all -Wno-subobject-linkage)
   target_link_options(ringside_options INTERFACE -fsanitize=address,undefined)
 endif()
 

@@ -39,12 +39,16 @@ def digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+@functools.cache
+def resolve(folder: Path, name: str) -> Path:
+    return (folder / name).resolve()
+
+
 def inputs_by_source(build: Path) -> dict[Path, list[Path]]:
     """What the compiler read for each source, from Ninja's log of the last build."""
     inputs: dict[Path, list[Path]] = {}
-    resolve = functools.cache(lambda name: (build / name).resolve())
     for block in output_of("ninja", "-C", build, "-t", "deps").split("\n\n"):
-        paths = [resolve(line.strip()) for line in block.splitlines()[1:]]
+        paths = [resolve(build, line.strip()) for line in block.splitlines()[1:]]
         if paths and "(VALID)" in block:
             inputs[paths[0]] = paths
     return inputs
@@ -60,7 +64,7 @@ def units(build: Path) -> Iterator[Unit]:
             targets[words[output + 1].split(".dir/")[0], tuple(words[1:output])].append(source)
     for (_, flags), sources in targets.items():
         for first in range(0, len(sources), FILES_A_UNIT):
-            yield Unit(sorted(sources)[first:first + FILES_A_UNIT], flags)
+            yield Unit(sorted(sources)[first : first + FILES_A_UNIT], flags)
 
 
 def main(build: Path) -> int:
@@ -77,8 +81,12 @@ def main(build: Path) -> int:
             return "cached"
         unified = build / f"UnifiedSource-{stamp.name[:16]}.cc"
         unified.write_text("".join(f'#include "{source}"\n' for source in unit.sources))
-        done = subprocess.run(["clang-tidy", "--quiet", unified, "--", *flags], text=True,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        done = subprocess.run(
+            ["clang-tidy", "--quiet", unified, "--", *flags],
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
         unified.unlink()
         if done.returncode != 0:
             print(done.stdout, flush=True)

@@ -45,8 +45,12 @@ class Guest:
             with jobs_end, stop_end, open(self._console, "wb") as console:
                 ports = {"jobs": jobs_end.fileno(), "stop": stop_end.fileno()}
                 self._qemu = subprocess.Popen(
-                    self._command(ports), pass_fds=ports.values(), stdin=subprocess.DEVNULL,
-                    stdout=console, stderr=console)
+                    self._command(ports),
+                    pass_fds=ports.values(),
+                    stdin=subprocess.DEVNULL,
+                    stdout=console,
+                    stderr=console,
+                )
             self._read_line(time.monotonic() + BOOT_SECONDS)
         except BaseException as error:
             failure = self._died("did not boot") if isinstance(error, TimeoutError) else error
@@ -82,7 +86,8 @@ class Guest:
             raise subprocess.TimeoutExpired(script, timeout, stdout, stderr)
         if check and status != 0:
             raise AssertionError(
-                f"status {status} in the guest from:\n{script}\n{stderr.decode(errors='replace')}")
+                f"status {status} in the guest from:\n{script}\n{stderr.decode(errors='replace')}"
+            )
         return subprocess.CompletedProcess(script, status, stdout, stderr)
 
     def console_log(self):
@@ -97,24 +102,53 @@ class Guest:
         devices, mounts = [], []
         for number, (source, target) in enumerate(shares):
             writable = source == self.shared
-            devices += ["-virtfs", f"local,path={str(source).replace(',', ',,')},"
-                        f"mount_tag=share{number},security_model=none,multidevs=remap,"
-                        f"readonly={'off' if writable else 'on'}"]
+            devices += [
+                "-virtfs",
+                f"local,path={str(source).replace(',', ',,')},"
+                f"mount_tag=share{number},security_model=none,multidevs=remap,"
+                f"readonly={'off' if writable else 'on'}",
+            ]
             mounts.append((f"share{number}", "rw" if writable else "ro,cache=loose", target))
         devices += ["-device", "virtio-serial-pci"]
         for name, descriptor in ports.items():
-            devices += ["-chardev", f"socket,id={name},fd={descriptor}",
-                        "-device", f"virtserialport,chardev={name},name={name}"]
+            devices += [
+                "-chardev",
+                f"socket,id={name},fd={descriptor}",
+                "-device",
+                f"virtserialport,chardev={name},name={name}",
+            ]
         # no_timer_check: on a busy host the kernel's test of its timer interrupt fails, and panics.
         # tsc=reliable: any other clock is an emulated device, and reading it can stall for long.
-        return ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64",
-                "-accel", "tcg,thread=multi", "-cpu", "max", "-smp", str(self.cpus), "-m", "2048",
-                "-nodefaults", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot",
-                "-kernel", self.kernel.image,
-                "-initrd", build_initrd(self.kernel, mounts, Path(self._work.name)),
-                "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check "
-                           "cryptomgr.notests tsc=reliable",
-                *devices]
+        return [
+            "setpriv",
+            "--pdeathsig",
+            "KILL",
+            "qemu-system-x86_64",
+            "-accel",
+            "tcg,thread=multi",
+            "-cpu",
+            "max",
+            "-smp",
+            str(self.cpus),
+            "-m",
+            "2048",
+            "-nodefaults",
+            "-display",
+            "none",
+            "-serial",
+            "stdio",
+            "-nic",
+            "none",
+            "-no-reboot",
+            "-kernel",
+            self.kernel.image,
+            "-initrd",
+            build_initrd(self.kernel, mounts, Path(self._work.name)),
+            "-append",
+            "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check "
+            "cryptomgr.notests tsc=reliable",
+            *devices,
+        ]
 
     def _await_header(self, timeout):
         try:

@@ -75,8 +75,18 @@ def fetch_kernel(meta_package):
 
 def _boot_modules(kernel):
     """The files of BOOT_MODULES and of what they need, in the order to load them."""
-    listing = _output("/sbin/modprobe", "-C", os.devnull, "-d", kernel.root, "-S", kernel.release,
-                      "--show-depends", "-a", *BOOT_MODULES)
+    listing = _output(
+        "/sbin/modprobe",
+        "-C",
+        os.devnull,
+        "-d",
+        kernel.root,
+        "-S",
+        kernel.release,
+        "--show-depends",
+        "-a",
+        *BOOT_MODULES,
+    )
     return dict.fromkeys(map(Path, re.findall(r"^insmod (.*?) *$", listing.decode(), re.M)))
 
 
@@ -95,7 +105,8 @@ def build_initrd(kernel, mounts, folder):
     for position, module in enumerate(_boot_modules(kernel)):
         data = module.read_bytes()
         files[f"modules/{position:02}.ko"] = (
-            lzma.decompress(data) if module.suffix == ".xz" else data)
+            lzma.decompress(data) if module.suffix == ".xz" else data
+        )
     for name, data in files.items():
         (tree / name).parent.mkdir(parents=True, exist_ok=True)
         (tree / name).write_bytes(data)
@@ -105,6 +116,7 @@ def build_initrd(kernel, mounts, folder):
     names = "\n".join(str(path.relative_to(tree)) for path in paths)
     initrd = folder / "initrd.cpio"
     initrd.write_bytes(
-        _output("cpio", "-o", "-H", "newc", "-R", "0:0", cwd=tree, input=names.encode()))
+        _output("cpio", "-o", "-H", "newc", "-R", "0:0", cwd=tree, input=names.encode())
+    )
     shutil.rmtree(tree)
     return initrd

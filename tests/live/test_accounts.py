@@ -52,8 +52,20 @@ def test_losses_while_the_reader_is_stopped(start, after):
 
 def test_a_loss_that_no_record_ever_reports(start):
     script = f"read go; exec {LOAD} family=50000"
-    tracer = start(RINGSIDE, "trace", "-v", "--json", "-e", MARKER, "-m", 1, "--", "sh", "-c",
-                   f"echo ready >&2; sh -c '{script}'; echo done >&2")
+    tracer = start(
+        RINGSIDE,
+        "trace",
+        "-v",
+        "--json",
+        "-e",
+        MARKER,
+        "-m",
+        1,
+        "--",
+        "sh",
+        "-c",
+        f"echo ready >&2; sh -c '{script}'; echo done >&2",
+    )
     read_until(tracer.stderr, "ready")
     tracer.send_signal(signal.SIGSTOP)
     tracer.stdin.write(b"\n")
@@ -77,8 +89,20 @@ def test_without_order_nothing_is_missing():
 
 
 def test_overwrite_keeps_the_newest():
-    lines = ringside_json("trace", "-e", MARKER, "--overwrite", "-m", 2, "--", LOAD, "pin=0",
-                          "name=old", "calls=5000", "name=new")
+    lines = ringside_json(
+        "trace",
+        "-e",
+        MARKER,
+        "--overwrite",
+        "-m",
+        2,
+        "--",
+        LOAD,
+        "pin=0",
+        "name=old",
+        "calls=5000",
+        "name=new",
+    )
     kept = len(lines.events)
     assert 50 < kept <= 8192 // 120
     assert lines.serials() == list(range(5000 - kept, 5000))
@@ -87,8 +111,21 @@ def test_overwrite_keeps_the_newest():
 
 
 def test_overwrite_prints_at_each_interval(start):
-    tracer = start(RINGSIDE, "trace", "--json", "-e", MARKER, "--overwrite", "-i", 50, "--", LOAD,
-                   "calls=3", "pause", "calls=2")
+    tracer = start(
+        RINGSIDE,
+        "trace",
+        "--json",
+        "-e",
+        MARKER,
+        "--overwrite",
+        "-i",
+        50,
+        "--",
+        LOAD,
+        "calls=3",
+        "pause",
+        "calls=2",
+    )
     early = read_until(tracer.stdout, '"args":[2,')
     tracer.go()
     assert Lines(early + tracer.finish()[0]).serials() == [0, 1, 2, 0, 1]

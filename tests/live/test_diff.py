@@ -35,7 +35,8 @@ def diff(tmp_path):
     (tmp_path / "a.folded").write_text("main;same 50\nmain;slow 40\nmain;old 10\n")
     (tmp_path / "b.folded").write_text("main;same 50\nmain;slow 150\n")
     return lambda *words, **options: subprocess.run(
-        [RINGSIDE, "diff", *words], cwd=tmp_path, capture_output=True, **options)
+        [RINGSIDE, "diff", *words], cwd=tmp_path, capture_output=True, **options
+    )
 
 
 def rows_of(done):
@@ -53,16 +54,27 @@ def test_text_is_as_the_manual_shows_and_exports_are_written(diff, tmp_path):
     assert '"byShare":true' in (tmp_path / "d.html").read_text()
     frames = xml.etree.ElementTree.parse(tmp_path / "d.svg").find("{*}g[@id='frames']")
     assert {frame[0].text.split("\n")[0]: frame.get("class") for frame in frames} == {
-        "all": "plain", "main": "plain", "slow": "grew4", "same": "shrank3", "old": "shrank2"}
+        "all": "plain",
+        "main": "plain",
+        "slow": "grew4",
+        "same": "shrank3",
+        "old": "shrank2",
+    }
 
 
 def test_json_ranks_by_share_or_by_weight(diff):
     rows = rows_of(diff("a.folded", "b.folded", "--json"))
     assert list(rows) == ["slow", "main", "old", "same"]
     assert rows["slow"] == {
-        "self_before": 40, "self_after": 150, "self_share_before": 0.4, "self_share_after": 0.75,
-        "total_before": 40, "total_after": 150, "total_share_before": 0.4,
-        "total_share_after": 0.75}
+        "self_before": 40,
+        "self_after": 150,
+        "self_share_before": 0.4,
+        "self_share_after": 0.75,
+        "total_before": 40,
+        "total_after": 150,
+        "total_share_before": 0.4,
+        "total_share_after": 0.75,
+    }
     assert list(rows_of(diff("a.folded", "b.folded", "--json", "--absolute")))[-1] == "old"
 
 
@@ -79,17 +91,20 @@ def test_another_tools_pprof(diff, tmp_path):
         assert (row["self_before"], row["self_after"]) == (500 * each, 1000 * each)
 
 
-@pytest.mark.parametrize("words, status, cause", [
-    (["a.folded"], 2, "was given 1"),
-    (["-", "-"], 2, "both profiles are standard input"),
-    (["a.folded", "missing"], 1, "cannot open missing"),
-    (["a.folded", "."], 1, "Is a directory"),
-    (["a.folded", "-"], 1, "standard input:2: '1,5' is not a count"),
-    (["a.folded", RINGSIDE], 1, "neither folded text nor a whole pprof profile"),
-    (["a.folded", "b.folded", "--sample-type", "cpu"], 2, "both files are folded"),
-    (["a.folded", "b.folded", "--export", "d.folded"], 2, "cannot export a comparison"),
-    (["a.folded", "b.folded", "--export", "no/d.svg"], 1, "cannot write to no/d.svg"),
-])
+@pytest.mark.parametrize(
+    "words, status, cause",
+    [
+        (["a.folded"], 2, "was given 1"),
+        (["-", "-"], 2, "both profiles are standard input"),
+        (["a.folded", "missing"], 1, "cannot open missing"),
+        (["a.folded", "."], 1, "Is a directory"),
+        (["a.folded", "-"], 1, "standard input:2: '1,5' is not a count"),
+        (["a.folded", RINGSIDE], 1, "neither folded text nor a whole pprof profile"),
+        (["a.folded", "b.folded", "--sample-type", "cpu"], 2, "both files are folded"),
+        (["a.folded", "b.folded", "--export", "d.folded"], 2, "cannot export a comparison"),
+        (["a.folded", "b.folded", "--export", "no/d.svg"], 1, "cannot write to no/d.svg"),
+    ],
+)
 def test_errors_give_cause_and_fix(diff, words, status, cause):
     done = diff(*words, input="f 1\ng 1,5\n", text=True)
     assert (done.returncode, done.stdout) == (status, "")
@@ -98,8 +113,14 @@ def test_errors_give_cause_and_fix(diff, words, status, cause):
 
 def test_a_failed_export_leaves_the_old_file(diff, tmp_path):
     (tmp_path / "d.html").write_text("old")
-    done = diff("a.folded", "b.folded", "--export", "d.html", text=True,
-                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)))
+    done = diff(
+        "a.folded",
+        "b.folded",
+        "--export",
+        "d.html",
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
+    )
     assert done.returncode == 1 and "ulimit -f" in done.stderr
     assert (tmp_path / "d.html").read_text() == "old"
     assert len(list(tmp_path.iterdir())) == 3

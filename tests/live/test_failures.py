@@ -6,34 +6,47 @@ from pathlib import Path
 
 import pytest
 
-from support import (LOAD, MARKER, RINGSIDE, children_of, is_alive, read_tracefs, read_until,
-                     ringside, run, wait_until)
+from support import (
+    LOAD,
+    MARKER,
+    RINGSIDE,
+    children_of,
+    is_alive,
+    read_tracefs,
+    read_until,
+    ringside,
+    run,
+    wait_until,
+)
 
 TRACE = ("trace", "-e", MARKER)
 NESTED = "(" * 300 + "1" + ")" * 300
 
 
-@pytest.mark.parametrize("words, status, cause, fix", [
-    (["tarce"], 2, "no command 'tarce'", "did you mean 'trace'?"),
-    ([*TRACE, "--jsno"], 2, "no option '--jsno'", "did you mean '--json'?"),
-    (["trace", "-e", "sched:sched_swich"], 2, "no event", "did you mean 'sched:sched_switch'?"),
-    (["trace", "-e", "sched:sched_switch/prev_pdi==1/", "true"], 2, "prev_pdi", "'prev_pid'?"),
-    (["trace", "-e", "sched:sched_switch/prev_pid==1"], 2, "never closed", "with '/'"),
-    (["trace", "-e", "sched:sched_switch//exec/"], 2, "needs a value", "/exec=EXPR/"),
-    (["trace", "-e", f"sched:sched_switch//exec={NESTED}/"], 2, "256", ""),
-    ([*TRACE, "-C", "4000"], 2, "no CPU 4000", "this machine has CPUs 0"),
-    ([*TRACE, "-p", "4194303"], 1, "no process 4194303", "ps -e"),
-    ([*TRACE, "-t", "4194303"], 1, "no thread 4194303", "ps -eL"),
-    ([*TRACE, "-p", "no-such-name"], 1, "no process is named", "ps -e"),
-    ([*TRACE, "--cgroups", "no/such"], 1, "no cgroup 'no/such'", "--cgroup-of"),
-    ([*TRACE, "-p", "1", "--cgroups", "x"], 2, "cannot both", "keep either"),
-    ([*TRACE, "--", "no-such-program"], 127, "no such program", "PATH"),
-    ([*TRACE, "--", "/etc/passwd"], 127, "not an executable", "chmod +x"),
-    ([*TRACE, "-o", "/no/such/file", "true"], 1, "cannot write to /no/such/file", "exists"),
-    ([*TRACE, "-o", "/dev/full", LOAD, "calls=1"], 1, "No space left", "free some space"),
-    (["trace", "-e", "uprobe:maloc@libc", "true"], 2, "maloc", "did you mean 'malloc'?"),
-    (["trace", "-e", "uprobe:f@libnone", "true"], 2, "cannot find the library", ""),
-])
+@pytest.mark.parametrize(
+    "words, status, cause, fix",
+    [
+        (["tarce"], 2, "no command 'tarce'", "did you mean 'trace'?"),
+        ([*TRACE, "--jsno"], 2, "no option '--jsno'", "did you mean '--json'?"),
+        (["trace", "-e", "sched:sched_swich"], 2, "no event", "did you mean 'sched:sched_switch'?"),
+        (["trace", "-e", "sched:sched_switch/prev_pdi==1/", "true"], 2, "prev_pdi", "'prev_pid'?"),
+        (["trace", "-e", "sched:sched_switch/prev_pid==1"], 2, "never closed", "with '/'"),
+        (["trace", "-e", "sched:sched_switch//exec/"], 2, "needs a value", "/exec=EXPR/"),
+        (["trace", "-e", f"sched:sched_switch//exec={NESTED}/"], 2, "256", ""),
+        ([*TRACE, "-C", "4000"], 2, "no CPU 4000", "this machine has CPUs 0"),
+        ([*TRACE, "-p", "4194303"], 1, "no process 4194303", "ps -e"),
+        ([*TRACE, "-t", "4194303"], 1, "no thread 4194303", "ps -eL"),
+        ([*TRACE, "-p", "no-such-name"], 1, "no process is named", "ps -e"),
+        ([*TRACE, "--cgroups", "no/such"], 1, "no cgroup 'no/such'", "--cgroup-of"),
+        ([*TRACE, "-p", "1", "--cgroups", "x"], 2, "cannot both", "keep either"),
+        ([*TRACE, "--", "no-such-program"], 127, "no such program", "PATH"),
+        ([*TRACE, "--", "/etc/passwd"], 127, "not an executable", "chmod +x"),
+        ([*TRACE, "-o", "/no/such/file", "true"], 1, "cannot write to /no/such/file", "exists"),
+        ([*TRACE, "-o", "/dev/full", LOAD, "calls=1"], 1, "No space left", "free some space"),
+        (["trace", "-e", "uprobe:maloc@libc", "true"], 2, "maloc", "did you mean 'malloc'?"),
+        (["trace", "-e", "uprobe:f@libnone", "true"], 2, "cannot find the library", ""),
+    ],
+)
 def test_a_mistake_gets_its_cause_and_fix(words, status, cause, fix):
     lines = ringside(*words, status=status).stderr.splitlines()
     assert len(lines) in (2, 4), lines  # four with the text and its caret
@@ -43,8 +56,9 @@ def test_a_mistake_gets_its_cause_and_fix(words, status, cause, fix):
 def test_a_full_disk_on_stdout():
     with open("/dev/full", "wb") as full:
         done = ringside(*TRACE, LOAD, "calls=1", "sleep=999000", stdout=full, status=1)
-    assert done.stderr.endswith("No space left on device\n"
-                                "  free some space, or write to another file system\n")
+    assert done.stderr.endswith(
+        "No space left on device\n" "  free some space, or write to another file system\n"
+    )
 
 
 def test_a_script_with_no_interpreter(tmp_path):
@@ -71,7 +85,9 @@ def test_head_ends_the_run_quietly():
 def test_a_signal_ends_a_run_whose_output_is_blocked(start, stop, joined):
     reader, writer = os.pipe()
     pipes = {"stdout": writer, "stderr": writer} if joined else {"stdout": writer}
-    tracer = start(RINGSIDE, *TRACE, "--", LOAD, "ignore=15", "calls=200000", "sleep=999000", **pipes)
+    tracer = start(
+        RINGSIDE, *TRACE, "--", LOAD, "ignore=15", "calls=200000", "sleep=999000", **pipes
+    )
     wait_until(lambda: Path(f"/proc/{tracer.pid}/syscall").read_text().startswith("1 0x1 "))
     _, err = tracer.finish(stop, status=1)
     assert joined or "standard output is blocked" in err

@@ -22,7 +22,8 @@ def test_status_and_outputs_are_exact(guest, tmp_path):
 
 
 def test_machine_is_as_described(guest, tmp_path):
-    done = guest.run(f"""
+    done = guest.run(
+        f"""
         set -e
         uname -r
         nproc --all
@@ -32,9 +33,19 @@ def test_machine_is_as_described(guest, tmp_path):
         modprobe crc7 && awk '$1 == "crc7" {{ print $1 }}' /proc/modules
         test -r {PROJECT_ROOT}/CMakeLists.txt && test ! -w {PROJECT_ROOT} && echo read-only
         echo written > {tmp_path}/file
-    """, check=True)
+    """,
+        check=True,
+    )
     assert done.stdout.decode().split() == [
-        guest.kernel.release, "4", "lo", "tmpfs", "cgroup2fs", "nobody", "crc7", "read-only"]
+        guest.kernel.release,
+        "4",
+        "lo",
+        "tmpfs",
+        "cgroup2fs",
+        "nobody",
+        "crc7",
+        "read-only",
+    ]
     assert (tmp_path / "file").read_text() == "written\n"
 
 

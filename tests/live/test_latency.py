@@ -29,21 +29,43 @@ def test_a_million_calls_give_a_million_pairs():
 
 
 def test_multi_trace_pairs_the_calls_of_threads_and_children():
-    lines = ringside_json("multi-trace", "-e", "syscalls:sys_enter_getppid", "-e",
-                          "syscalls:sys_exit_getppid", "--perins", "--", LOAD, "family=5000")
+    lines = ringside_json(
+        "multi-trace",
+        "-e",
+        "syscalls:sys_enter_getppid",
+        "-e",
+        "syscalls:sys_exit_getppid",
+        "--perins",
+        "--",
+        LOAD,
+        "family=5000",
+    )
     rows = lines.rows("multi-trace")
     assert [(row["comm"], row["calls"]) for row in rows] == [("load", 5000)] * 2
     assert unmatched(lines) == {}
 
 
 def test_two_lengths_of_sleep_show_as_two_modes(tmp_path):
-    lines = ringside_json("multi-trace", *NAPS, "--hist", "--heatmap", tmp_path / "naps",
-                          "--export", tmp_path / "naps.html", "--", CALLS, "modes")
+    lines = ringside_json(
+        "multi-trace",
+        *NAPS,
+        "--hist",
+        "--heatmap",
+        tmp_path / "naps",
+        "--export",
+        tmp_path / "naps.html",
+        "--",
+        CALLS,
+        "modes",
+    )
     (row,) = lines.rows("multi-trace")
 
     def between(low_us, high_us):
-        return sum(each["count"] for each in row["histogram"]
-                   if low_us * 1000 <= each["high_ns"] < high_us * 1000)
+        return sum(
+            each["count"]
+            for each in row["histogram"]
+            if low_us * 1000 <= each["high_ns"] < high_us * 1000
+        )
 
     assert row["calls"] == 400 and between(0, 1100) == 0
     assert min(between(1100, 1400), between(1900, 2200)) > 3 * between(1500, 1800) + 50
@@ -85,8 +107,19 @@ def test_a_call_that_leaves_the_listed_cpu_is_followed():
 
 def test_detail_shows_what_ran_during_a_slow_pair():
     entry, leave = probes("burn_cpu")
-    lines = ringside_json("multi-trace", "-e", entry, "-e", leave + ",profile/-F 500 -g/untraced/",
-                          "--than", "10ms", "--detail=sametid", "--", CALLS, "burn")
+    lines = ringside_json(
+        "multi-trace",
+        "-e",
+        entry,
+        "-e",
+        leave + ",profile/-F 500 -g/untraced/",
+        "--than",
+        "10ms",
+        "--detail=sametid",
+        "--",
+        CALLS,
+        "burn",
+    )
     first, *samples, last = lines.events
     assert (first["part"], last["part"]) == ("start", "end") and len(samples) >= 10
     inside = [any(f.get("symbol") == "burn_cpu" for f in each["stack"]) for each in samples]
@@ -94,25 +127,43 @@ def test_detail_shows_what_ran_during_a_slow_pair():
 
 
 def test_detail_tags_a_sleep():
-    text = ringside("syscalls", "-e", "sched:sched_switch//untraced/,sched:sched_wakeup//untraced/",
-                    "-e", "raw_syscalls:sys_enter/id==230/", "--than", "1ms", "--detail=samecpu",
-                    "--", LOAD, "sleep=200").stdout
+    text = ringside(
+        "syscalls",
+        "-e",
+        "sched:sched_switch//untraced/,sched:sched_wakeup//untraced/",
+        "-e",
+        "raw_syscalls:sys_enter/id==230/",
+        "--than",
+        "1ms",
+        "--detail=samecpu",
+        "--",
+        LOAD,
+        "sleep=200",
+    ).stdout
     assert re.search(r"\[sleeping\].*\[wakeup\].*\[running\]", text, re.S)
 
 
 def test_nested_trace_finds_the_tree():
-    stages = [",".join(probes("outer_work")), ",".join(probes("inner_work")),
-              f"{NAPS[1]}//alias=nap/,{NAPS[3]}"]
+    stages = [
+        ",".join(probes("outer_work")),
+        ",".join(probes("inner_work")),
+        f"{NAPS[1]}//alias=nap/,{NAPS[3]}",
+    ]
     words = [word for stage in stages for word in ("-e", stage)]
     rows = ringside_json("nested-trace", *words, "--", CALLS, "nest").rows("nested-trace")
     assert [(row["path"], row["calls"]) for row in rows] == [
-        ("outer_work", 4), ("outer_work;inner_work", 12), ("outer_work;inner_work;nap", 12)]
+        ("outer_work", 4),
+        ("outer_work;inner_work", 12),
+        ("outer_work;inner_work;nap", 12),
+    ]
     assert rows[0]["total_ns"] > rows[1]["total_ns"] > rows[2]["total_ns"] >= 1_200_000
 
 
 def test_kmemprof_counts_kernel_objects(guest):
-    done = guest.run(f"{RINGSIDE} kmemprof --json -e kmem:kmalloc -e kmem:kfree -g -- "
-                     f"{LOAD} pingpong=1", check=True)
+    done = guest.run(
+        f"{RINGSIDE} kmemprof --json -e kmem:kmalloc -e kmem:kfree -g -- " f"{LOAD} pingpong=1",
+        check=True,
+    )
     lines = Lines(done.stdout)
     freed = next(row for row in lines.rows("kmemprof") if row["end"] == "kfree")
     assert freed["start"] == "kmalloc" and freed["bytes"] >= 8 * freed["objects"] > 0
@@ -122,9 +173,12 @@ def test_kmemprof_counts_kernel_objects(guest):
 
 
 def test_syscalls_on_a_whole_machine(guest):
-    done = guest.run(f"""{RINGSIDE} syscalls --json --perins -v > calls.json 2> calls.err &
+    done = guest.run(
+        f"""{RINGSIDE} syscalls --json --perins -v > calls.json 2> calls.err &
         until grep -qs 'with rings of' calls.err; do sleep 0.1; done
-        {LOAD} hop=200; kill -{signal.SIGINT:d} $!; wait $!; cat calls.json""", check=True)
+        {LOAD} hop=200; kill -{signal.SIGINT:d} $!; wait $!; cat calls.json""",
+        check=True,
+    )
     rows = [row for row in Lines(done.stdout).rows("syscalls") if row["comm"] == "load"]
     calls = {row["syscall"]: row["calls"] for row in rows}
     assert calls["getppid"] == calls["sched_setaffinity"] == 200

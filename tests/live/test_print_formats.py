@@ -11,12 +11,16 @@ from guest import PROJECT_ROOT, guest  # noqa: F401
 # flake8: noqa: F811
 
 TOOL = PROJECT_ROOT / "build/tests/compare_print_formats"
-MODULES = ("kvm_amd ext4 xfs btrfs f2fs nfsv4 nfsd mac80211 scsi_mod libata nvme_core bridge sctp "
-           "xhci_hcd drm")
+MODULES = (
+    "kvm_amd ext4 xfs btrfs f2fs nfsv4 nfsd mac80211 scsi_mod libata nvme_core bridge sctp "
+    "xhci_hcd drm"
+)
 
 # Prints each line of each format after its file's name. Runs in a mount namespace of its own.
-READ_FORMATS = ("unshare -m sh -ec 'mount -t tracefs tracefs /sys/kernel/tracing; "
-                "cd /sys/kernel/tracing/events; grep -as ^ */*/format || test $? = 2'")
+READ_FORMATS = (
+    "unshare -m sh -ec 'mount -t tracefs tracefs /sys/kernel/tracing; "
+    "cd /sys/kernel/tracing/events; grep -as ^ */*/format || test $? = 2'"
+)
 
 
 def compare(listing, work):
@@ -30,8 +34,9 @@ def compare(listing, work):
     for event, text in formats.items():
         (folder / event).write_bytes(text)
 
-    done = subprocess.run([TOOL, "--referee", work / "referee.c", folder],
-                          capture_output=True, text=True)
+    done = subprocess.run(
+        [TOOL, "--referee", work / "referee.c", folder], capture_output=True, text=True
+    )
     print(done.stdout)
     assert (done.returncode, done.stderr) == (0, "")
     manual = (PROJECT_ROOT / "docs/print-formats.md").read_text()
@@ -39,8 +44,19 @@ def compare(listing, work):
         assert f"| `{cause}` |" in manual
 
     # The kernel is built with wrapping arithmetic too.
-    subprocess.run(["cc", "-w", "-fwrapv", "-I", PROJECT_ROOT / "tests/tools/compare_print_formats",
-                    work / "referee.c", "-o", work / "referee"], check=True)
+    subprocess.run(
+        [
+            "cc",
+            "-w",
+            "-fwrapv",
+            "-I",
+            PROJECT_ROOT / "tests/tools/compare_print_formats",
+            work / "referee.c",
+            "-o",
+            work / "referee",
+        ],
+        check=True,
+    )
     verdict = subprocess.run([work / "referee"], capture_output=True, text=True).stdout
     assert re.fullmatch(r"checked: [1-9]\d+\nwrong: 0\n", verdict), verdict
 

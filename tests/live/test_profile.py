@@ -10,8 +10,19 @@ from collections import Counter
 import pytest
 
 from guest import AS_NOBODY
-from support import (BUILD, LOAD, MARKER, RINGSIDE, ROOT, Lines, read_until, ringside,
-                     ringside_json, run, wait_until)
+from support import (
+    BUILD,
+    LOAD,
+    MARKER,
+    RINGSIDE,
+    ROOT,
+    Lines,
+    read_until,
+    ringside,
+    ringside_json,
+    run,
+    wait_until,
+)
 
 PROGRAMS = BUILD / "tests/programs/profiled"
 SPLIT = PROGRAMS / "bfd"
@@ -26,13 +37,16 @@ def paths(lines):
     """Samples by the names of their frames, outermost first."""
     counted = Counter()
     for row in lines.rows("stacks"):
-        counted[";".join(frame["symbol"] or "?" for frame in reversed(row["stack"]))] += row["samples"]
+        counted[";".join(frame["symbol"] or "?" for frame in reversed(row["stack"]))] += row[
+            "samples"
+        ]
     return counted
 
 
 def share(counted, pattern, of=""):
     def total(wanted):
         return sum(samples for path, samples in counted.items() if re.search(wanted, path))
+
     return 100 * total(pattern) / total(of)
 
 
@@ -43,8 +57,10 @@ def assert_split(counted, pattern, of=""):
     assert measured == pytest.approx(SHARES, abs=3)
 
 
-@pytest.mark.parametrize("build", ["bfd", "frame_pointers", "static", "no_pie", "stripped", "gold",
-                                   "lld", "mold", "i386"])
+@pytest.mark.parametrize(
+    "build",
+    ["bfd", "frame_pointers", "static", "no_pie", "stripped", "gold", "lld", "mold", "i386"],
+)
 def test_a_split_is_measured_under_main(build):
     assert_split(paths(profile("--", PROGRAMS / build, 500)), "^_start;.*;main;{};burn")
 
@@ -60,7 +76,9 @@ def test_a_comparator_under_qsort():
 
 
 def test_stripped_go():
-    assert_split(paths(profile("--", PROGRAMS / "go")), r"runtime\.main;main\.main;main\.{};main\.burn")
+    assert_split(
+        paths(profile("--", PROGRAMS / "go")), r"runtime\.main;main\.main;main\.{};main\.burn"
+    )
 
 
 def test_rust():
@@ -69,8 +87,15 @@ def test_rust():
 
 def test_node(tmp_path):
     # A function that V8 inlines has no frame and no line in its map.
-    lines = profile("--", "node", "--perf-basic-prof", "--interpreted-frames-native-stack",
-                    "--no-turbo-inlining", ROOT / "tests/programs/profiled/split.js", cwd=tmp_path)
+    lines = profile(
+        "--",
+        "node",
+        "--perf-basic-prof",
+        "--interpreted-frames-native-stack",
+        "--no-turbo-inlining",
+        ROOT / "tests/programs/profiled/split.js",
+        cwd=tmp_path,
+    )
     os.remove(f"/tmp/perf-{lines.rows('stacks')[0]['pid']}.map")
     counted = paths(lines)
     assert share(counted, r"\Wmain ") > 70  # the rest is Node starting
@@ -80,13 +105,34 @@ def test_node(tmp_path):
 def test_short_lived_children_in_a_container(cgroup, start, tmp_path):
     # At the same path, this machine has another program.
     shutil.copy(LOAD, tmp_path / "job")
-    inside = (f"mount -t tmpfs none {tmp_path} && cp {SPLIT} {tmp_path}/job && echo ready && "
-              f"read go && for i in $(seq 200); do {tmp_path}/job 20; done; echo done; read go")
-    container = start(*cgroup.enter(), "unshare", "--mount", "--pid", "--fork", "--kill-child",
-                      "--mount-proc", "sh", "-c", inside).ready()
+    inside = (
+        f"mount -t tmpfs none {tmp_path} && cp {SPLIT} {tmp_path}/job && echo ready && "
+        f"read go && for i in $(seq 200); do {tmp_path}/job 20; done; echo done; read go"
+    )
+    container = start(
+        *cgroup.enter(),
+        "unshare",
+        "--mount",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+        "sh",
+        "-c",
+        inside,
+    ).ready()
     start(PROGRAMS / "gold", 3000)
-    profiler = start(RINGSIDE, "profile", "--json", "--cgroup-of", container.pid, "-o",
-                     tmp_path / "out", "--usage-self", 10)
+    profiler = start(
+        RINGSIDE,
+        "profile",
+        "--json",
+        "--cgroup-of",
+        container.pid,
+        "-o",
+        tmp_path / "out",
+        "--usage-self",
+        10,
+    )
     wait_until(lambda: (tmp_path / "out").exists() and "usage" in (tmp_path / "out").read_text())
     container.stdin.write(b"\n")
     read_until(container.stdout, "done")
@@ -110,19 +156,23 @@ def test_the_root_cgroup_is_refused(guest):
 
 
 def test_unprivileged_on_ones_own_command(guest):
-    done = guest.run(f"""
+    done = guest.run(
+        f"""
         sysctl=/proc/sys/kernel/perf_event_paranoid; was=$(cat $sysctl); echo 2 > $sysctl
         {AS_NOBODY} {RINGSIDE} profile --json -F 200 -- {SPLIT} 2000
-        {AS_NOBODY} {RINGSIDE} profile -C 0 --duration 1s; echo $was > $sysctl""")
+        {AS_NOBODY} {RINGSIDE} profile -C 0 --duration 1s; echo $was > $sysctl"""
+    )
     assert share(paths(Lines(done.stdout)), ";main;(half|third|fifth);burn$") > 70
     assert b"only user space is sampled" in done.stderr
     assert b"kernel.perf_event_paranoid=0 (it is 2)" in done.stderr
 
 
 def test_kernel_and_module_frames(guest):
-    done = guest.run(f"""
+    done = guest.run(
+        f"""
         {RINGSIDE} trace --json -e '9p:9p_client_req//stack/' -N 1 -- cat {ROOT}/.flake8 {ROOT}/none
-        """)
+        """
+    )
     stack = Lines(done.stdout).events[0]["stack"]
     assert all(frame["symbol"] for frame in stack if frame["object"].startswith("["))
     assert {"[9pnet]", "[9p]", "[kernel.kallsyms]"} <= {frame["object"] for frame in stack}
@@ -131,7 +181,9 @@ def test_kernel_and_module_frames(guest):
 def test_the_halves_and_the_depth_of_a_stack():
     def objects(attribute, *switches):
         selector = f"sched:sched_switch/prev_state==1/{attribute}/"
-        stack = ringside_json("trace", "-e", selector, *switches, LOAD, "sleep=1").events[-1]["stack"]
+        stack = ringside_json("trace", "-e", selector, *switches, LOAD, "sleep=1").events[-1][
+            "stack"
+        ]
         return "".join("k" if frame["object"] == "[kernel.kallsyms]" else "u" for frame in stack)
 
     assert re.fullmatch("k{3,}u{4,}", objects("stack"))
@@ -151,21 +203,35 @@ def test_exclusions_split_user_time_from_kernel_time():
 
 def test_source_lines():
     text = ringside("profile", "-v", "--lines", "-N", 20, "--", SPLIT, 9000).stdout
-    assert re.search(r"profile: \d+ (ns cpu-clock|cpu-cycles)\n +\w{16} burn\+0x\w+ \(.*split\.c:1[3-6]\n",
-                     text)
+    assert re.search(
+        r"profile: \d+ (ns cpu-clock|cpu-cycles)\n +\w{16} burn\+0x\w+ \(.*split\.c:1[3-6]\n", text
+    )
 
 
 def test_every_export_has_the_same_total_after_ctrl_c(start, tmp_path):
     names = ["p.folded", "p.svg", "p.pb.gz", "p.html"]
     (tmp_path / "graph.folded").write_text("older\n")
-    profiler = start(RINGSIDE, "profile", *(f"--export={name}" for name in names), "--flame-graph",
-                     "graph", "--", "sh", "-c", f"{SPLIT} 200; echo ready; sleep 999",
-                     cwd=tmp_path).ready()
+    profiler = start(
+        RINGSIDE,
+        "profile",
+        *(f"--export={name}" for name in names),
+        "--flame-graph",
+        "graph",
+        "--",
+        "sh",
+        "-c",
+        f"{SPLIT} 200; echo ready; sleep 999",
+        cwd=tmp_path,
+    ).ready()
     assert os.listdir(tmp_path) == ["graph.folded"]
     out, err = profiler.finish(signal.SIGINT)
     total = int(re.search(r"(\d+) events", err)[1])
     assert sorted(os.listdir(tmp_path)) == sorted([*names, "graph.folded", "graph.folded.old"])
-    assert f"profile: {total} samples" in out and "main;half" not in out and "burn ← half ← main" in out
+    assert (
+        f"profile: {total} samples" in out
+        and "main;half" not in out
+        and "burn ← half ← main" in out
+    )
     folded = (tmp_path / "graph.folded").read_text()
     assert folded == (tmp_path / "p.folded").read_text()
     assert sum(int(line.split()[-1]) for line in folded.splitlines()) == total
@@ -175,19 +241,37 @@ def test_every_export_has_the_same_total_after_ctrl_c(start, tmp_path):
 
 
 def test_an_export_to_a_full_disk_leaves_no_file(tmp_path):
-    script = (f"mount -t tmpfs -o size=4k none {tmp_path}; {RINGSIDE} profile --export "
-              f"{tmp_path}/p.html -- {SPLIT} 50 > /dev/null; echo $?; ls -A {tmp_path}")
+    script = (
+        f"mount -t tmpfs -o size=4k none {tmp_path}; {RINGSIDE} profile --export "
+        f"{tmp_path}/p.html -- {SPLIT} 50 > /dev/null; echo $?; ls -A {tmp_path}"
+    )
     done = run("unshare", "--mount", "sh", "-c", script)
     assert done.stdout == "1\n" and "No space left" in done.stderr
 
 
 def test_flame_graph_batches_in_trace(tmp_path):
-    done = ringside("trace", "-e", MARKER, "-g", "--no-kernel-callchain", "-i", 100, "--flame-graph",
-                    tmp_path / "g", "--", LOAD, "calls=3", "sleep=250", "calls=4")
+    done = ringside(
+        "trace",
+        "-e",
+        MARKER,
+        "-g",
+        "--no-kernel-callchain",
+        "-i",
+        100,
+        "--flame-graph",
+        tmp_path / "g",
+        "--",
+        LOAD,
+        "calls=3",
+        "sleep=250",
+        "calls=4",
+    )
     assert len(done.stdout.splitlines()) == 7  # the events, without their stacks
     lines = (tmp_path / "g.folded").read_text().splitlines()
-    assert all(re.fullmatch(r"\d{4}-\d\d-\d\d;\d\d:\d\d:\d\d;load;_start;.*;main;.*syscall \d", line)
-               for line in lines)
+    assert all(
+        re.fullmatch(r"\d{4}-\d\d-\d\d;\d\d:\d\d:\d\d;load;_start;.*;main;.*syscall \d", line)
+        for line in lines
+    )
     assert len(lines) >= 2 and sum(int(line[-1]) for line in lines) == 7
 
 
@@ -201,7 +285,11 @@ def test_a_terminal_shows_progress_and_then_the_summary(start):
 
 
 def test_the_symbol_filter():
-    address = next(line.split()[0] for line in run("nm", SPLIT).stdout.splitlines() if "T half" in line)
+    address = next(
+        line.split()[0] for line in run("nm", SPLIT).stdout.splitlines() if "T half" in line
+    )
     questions = f"0x{int(address, 16) + 2:x}\n0x1\nhalf\nnone".encode()
     answers = ringside("--symbols", SPLIT, input=questions).stdout.split()
-    assert answers[:2] == ["half+0x2", "??"] and [int(a, 16) for a in answers[2:]] == [int(address, 16)]
+    assert answers[:2] == ["half+0x2", "??"] and [int(a, 16) for a in answers[2:]] == [
+        int(address, 16)
+    ]

@@ -18,9 +18,13 @@ def pprof(*words):
 
 def test_page_and_svg_in_chromium():
     assert (ROOT / "node_modules/playwright-core").exists(), "run `npm ci` first"
-    done = subprocess.run(["node", "--test", "--test-reporter=tap", "tests/page/report.test.js"],
-                          cwd=ROOT, capture_output=True, text=True,
-                          env={**os.environ, "SAMPLE_REPORTS": str(SAMPLE_REPORTS)})
+    done = subprocess.run(
+        ["node", "--test", "--test-reporter=tap", "tests/page/report.test.js"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        env={**os.environ, "SAMPLE_REPORTS": str(SAMPLE_REPORTS)},
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     print(re.search(r"100,000 stacks opened in \d+ ms", done.stdout)[0])
 
@@ -32,9 +36,15 @@ def test_pprof_reads_the_same_totals(tmp_path):
     top = pprof("-top", "-sample_index=samples", export)
     rows = re.findall(r"^ +(\d+) +\S+% +\S+% +(\d+) +\S+% +(.*)$", top, re.M)
     assert {name: (int(own), int(total)) for own, total, name in rows} == {
-        "hash": (600, 600), "sys_read": (200, 200), "parse": (100, 400), "deep": (50, 50),
-        "std::min<int>(int, int) (inline)": (50, 50), "[stack cut short]": (0, 50),
-        "main": (0, 950), "read": (0, 200)}
+        "hash": (600, 600),
+        "sys_read": (200, 200),
+        "parse": (100, 400),
+        "deep": (50, 50),
+        "std::min<int>(int, int) (inline)": (50, 50),
+        "[stack cut short]": (0, 50),
+        "main": (0, 950),
+        "read": (0, 200),
+    }
     assert "Duration: 8s, Total samples = 1000ms" in pprof("-top", export)
     assert "min.h:3" in pprof("-top", "-lines", export)
     for label, samples in [("pid=^20$", 400), ("tid=^11$", 200), ("comm=thread-10", 400)]:

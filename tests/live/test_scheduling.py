@@ -95,13 +95,22 @@ def test_waits_agree_with_schedstat_on_another_kernel(command, guest):
 
 def test_sleeps_have_their_length_and_their_user_stack(guest, tmp_path):
     folded, page = tmp_path / "waits.folded", tmp_path / "waits.html"
-    done = guest.run(f"{RINGSIDE} task-state --json -S -g --than 90ms --export {folded} "
-                     f"--export {page} -- {LOAD} sleep=100 sleep=100", check=True)
-    sleeps = [event for event in Lines(done.stdout).events
-              if any("nanosleep" in frame.get("symbol", "") for frame in event["stack"])]
+    done = guest.run(
+        f"{RINGSIDE} task-state --json -S -g --than 90ms --export {folded} "
+        f"--export {page} -- {LOAD} sleep=100 sleep=100",
+        check=True,
+    )
+    sleeps = [
+        event
+        for event in Lines(done.stdout).events
+        if any("nanosleep" in frame.get("symbol", "") for frame in event["stack"])
+    ]
     assert len(sleeps) == 2
-    weights = [int(line.rsplit(" ", 1)[1]) for line in folded.read_text().splitlines()
-               if ";main;" in line and "nanosleep" in line]
+    weights = [
+        int(line.rsplit(" ", 1)[1])
+        for line in folded.read_text().splitlines()
+        if ";main;" in line and "nanosleep" in line
+    ]
     assert sum(weights) == total(sleeps, "duration_ns")
     assert "S: sleeping" in page.read_text()
 
@@ -135,20 +144,29 @@ def test_a_cgroup_holds_its_members_alone(cgroup, start):
 
 
 def test_oncpu_puts_a_thread_on_the_cpus_where_it_ran():
-    steps = [f"pin={FIRST_CPU}", "name=first", "paced=10000", f"pin={LAST_CPU}", "name=last",
-             "paced=10000"]
+    steps = [
+        f"pin={FIRST_CPU}",
+        "name=first",
+        "paced=10000",
+        f"pin={LAST_CPU}",
+        "name=last",
+        "paced=10000",
+    ]
     lines = ringside_json("oncpu", "--only-comm", "--", LOAD, *steps)
     places = {(row["comm"], row["cpu"]) for row in lines.rows("oncpu") if row["comm"] != "load"}
     assert places == {("first", FIRST_CPU), ("last", LAST_CPU)}
 
 
 def test_oncpu_fills_a_busy_cpu_and_shows_no_idle_task(guest):
-    done = guest.run(f"""
+    done = guest.run(
+        f"""
         taskset -c 2 sh -c 'while :; do :; done' & hog=$!
         taskset -c 2 sh -c 'while sleep 0.05; do :; done' & ticker=$!
         {RINGSIDE} oncpu --json -i 500 --duration 2s; status=$?
         kill $hog $ticker; exit $status
-    """, check=True)
+    """,
+        check=True,
+    )
     tables = Lines(done.stdout).of_type("table")
     assert all(row["tid"] > 0 for table in tables for row in table["rows"])
     assert total(tables[-2]["rows"], cpu=2) == pytest.approx(500_000_000, rel=0.05)

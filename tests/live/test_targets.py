@@ -66,15 +66,28 @@ def test_threads_born_while_attaching_are_covered_once(start):
 def test_a_workload_keeps_its_limits_signals_and_input():
     script = "ulimit -Sn; grep SigBlk /proc/self/status; ls /proc/self/fd | wc -l; cat"
     plain = run("prlimit", "--nofile=1024:", "sh", "-c", script, input=b"hello\n")
-    traced = run("prlimit", "--nofile=1024:", RINGSIDE, "trace", "-e", "signal:signal_deliver/sig==1/",
-                 "--", "sh", "-c", script, input=b"hello\n")
+    traced = run(
+        "prlimit",
+        "--nofile=1024:",
+        RINGSIDE,
+        "trace",
+        "-e",
+        "signal:signal_deliver/sig==1/",
+        "--",
+        "sh",
+        "-c",
+        script,
+        input=b"hello\n",
+    )
     assert traced.stdout == plain.stdout
 
 
 def test_cgroups_by_path_pattern_and_member(cgroup, start):
     def calls_seen(*target):
-        loads = [start(*cgroup.enter(below), LOAD, "pause", f"calls={count}").ready()
-                 for below, count in (("web-1", 1), ("web-1/inner", 10), ("web-2", 100), ("db", 1000))]
+        loads = [
+            start(*cgroup.enter(below), LOAD, "pause", f"calls={count}").ready()
+            for below, count in (("web-1", 1), ("web-1/inner", 10), ("web-2", 100), ("db", 1000))
+        ]
         words = [str(word).replace("PID", str(loads[0].pid)) for word in target]
         tracer = tracer_of(start, *words)
         for load in loads:
@@ -101,7 +114,9 @@ def test_a_task_that_joins_a_cgroup_has_its_name_and_the_run_ends_with_the_cgrou
 
 def test_with_another_target_a_workload_only_sets_the_time(start):
     load = start(LOAD, "pause").ready()
-    done = ringside("trace", "-e", MARKER, "-p", load.pid, "--", LOAD, "calls=9", "exit=3", status=3)
+    done = ringside(
+        "trace", "-e", MARKER, "-p", load.pid, "--", LOAD, "calls=9", "exit=3", status=3
+    )
     assert done.stdout == ""
     assert "for as long as" in done.stderr and "no events were seen" in done.stderr
 
@@ -117,7 +132,21 @@ def test_inside_a_pid_namespace():
 
 
 def test_inside_a_time_namespace():
-    done = run("unshare", "--time", "--monotonic=100000", "--fork", RINGSIDE, "trace", "--json",
-               "-e", MARKER, "--", LOAD, "hop=50", "sleep=100", "calls=1")
+    done = run(
+        "unshare",
+        "--time",
+        "--monotonic=100000",
+        "--fork",
+        RINGSIDE,
+        "trace",
+        "--json",
+        "-e",
+        MARKER,
+        "--",
+        LOAD,
+        "hop=50",
+        "sleep=100",
+        "calls=1",
+    )
     lines = Lines(done.stdout)
     assert lines.serials() == [*range(50), 0] and lines.summary["late"] == 0

@@ -13,8 +13,18 @@ import time
 
 import pytest
 
-from support import (BUILD, LOAD, MARKER, RINGSIDE, Lines, read_until, ringside, ringside_json, run,
-                     wait_until)
+from support import (
+    BUILD,
+    LOAD,
+    MARKER,
+    RINGSIDE,
+    Lines,
+    read_until,
+    ringside,
+    ringside_json,
+    run,
+    wait_until,
+)
 
 TOUCH_PAGES = BUILD / "tests" / "touch_pages"
 BY_SERIAL = MARKER + "key=args[0]/"
@@ -25,11 +35,27 @@ def total(lines):
 
 
 def test_top_sums_by_name_and_exports(tmp_path):
-    lines = ringside_json("top", "-e", MARKER + "top-by=args[0]/top-add=1/alias=sum/", "-i", "1h",
-                          "--only-comm", "-g", "--export", tmp_path / "top.html", "--",
-                          LOAD, "name=one", "calls=100", "name=two", "family=10")
-    assert lines.rows("top") == [{"sum": 4950, "1": 100, "comm": "one"},
-                                 {"sum": 90, "1": 20, "comm": "two"}]
+    lines = ringside_json(
+        "top",
+        "-e",
+        MARKER + "top-by=args[0]/top-add=1/alias=sum/",
+        "-i",
+        "1h",
+        "--only-comm",
+        "-g",
+        "--export",
+        tmp_path / "top.html",
+        "--",
+        LOAD,
+        "name=one",
+        "calls=100",
+        "name=two",
+        "family=10",
+    )
+    assert lines.rows("top") == [
+        {"sum": 4950, "1": 100, "comm": "one"},
+        {"sum": 90, "1": 20, "comm": "two"},
+    ]
     assert (tmp_path / "top.html").stat().st_size > 0
 
 
@@ -53,7 +79,8 @@ def test_top_takes_under_64_bytes_a_key_and_counts_what_does_not_fit(start, tmp_
     load.go()
     assert f"{batches * batch} events, 0 lost, {batch} events beyond" in top.finish()[1]
     assert run("tail", "-n1", output).stdout == (
-        f"... and {batch} measurements that did not fit the limit of {cap} rows\n")
+        f"... and {batch} measurements that did not fit the limit of {cap} rows\n"
+    )
     output.unlink()
 
 
@@ -86,16 +113,29 @@ def test_top_fills_a_terminal_follows_its_size_and_gives_it_back(start):
     ours, theirs = os.openpty()
     resize(8, 80)
     load = start(LOAD, "pause", "calls=30", "pause", "calls=2", "pause").ready()
-    top = start(RINGSIDE, "top", "-v", "-e", BY_SERIAL, "-i", "1h", "-p", load.pid, stdout=theirs,
-                env={**os.environ, "TERM": "xterm", "NO_COLOR": "1"}).tracing()
+    top = start(
+        RINGSIDE,
+        "top",
+        "-v",
+        "-e",
+        BY_SERIAL,
+        "-i",
+        "1h",
+        "-p",
+        load.pid,
+        stdout=theirs,
+        env={**os.environ, "TERM": "xterm", "NO_COLOR": "1"},
+    ).tracing()
     load.go()
     load.ready()
     top.stdin.write(b"marked\n")
     read_screen(ours, "\033[?1049h")
     frame = next_frame()
     assert [line.split() for line in frame[1:]] == [
-        ["ARGS[0]", "SYS_ENTER"], *([str(n), "1"] for n in range(5)),
-        "... and 25 more rows".split()]
+        ["ARGS[0]", "SYS_ENTER"],
+        *([str(n), "1"] for n in range(5)),
+        "... and 25 more rows".split(),
+    ]
     assert next_frame()[-1].endswith(" marked")
 
     resize(20, 15)
@@ -115,9 +155,21 @@ def test_top_fills_a_terminal_follows_its_size_and_gives_it_back(start):
 
 
 def test_num_dist_is_exact_and_writes_its_heat_map(tmp_path):
-    lines = ringside_json("num-dist", "-e", MARKER + "num=args[0]/", "--hist", "--than", "997",
-                          "--heatmap", tmp_path / "h", "--export", tmp_path / "n.html", "--",
-                          LOAD, "calls=1000")
+    lines = ringside_json(
+        "num-dist",
+        "-e",
+        MARKER + "num=args[0]/",
+        "--hist",
+        "--than",
+        "997",
+        "--heatmap",
+        tmp_path / "h",
+        "--export",
+        tmp_path / "n.html",
+        "--",
+        LOAD,
+        "calls=1000",
+    )
     (row,) = lines.rows("num-dist")
     assert [row[key] for key in ("calls", "total", "min", "max")] == [1000, 499500, 0, 999]
     assert row["p99"] == pytest.approx(989, rel=0.01)
@@ -129,8 +181,20 @@ def test_num_dist_is_exact_and_writes_its_heat_map(tmp_path):
 
 @pytest.mark.parametrize("options, expected", [((), 300_000), (("--no-inherit",), 100_000)])
 def test_stat_loses_nothing_at_the_edges_of_intervals(options, expected):
-    lines = ringside_json("stat", "-e", MARKER, "-i", "4", "--period", "1ms", *options, "--",
-                          LOAD, "paced=100000", "family=100000")
+    lines = ringside_json(
+        "stat",
+        "-e",
+        MARKER,
+        "-i",
+        "4",
+        "--period",
+        "1ms",
+        *options,
+        "--",
+        LOAD,
+        "paced=100000",
+        "family=100000",
+    )
     assert total(lines) == lines.summary["events"] == expected
     assert sum(row["count"] or 0 for row in lines.rows("stat-buckets")) == expected
     assert len(lines.rows("stat")) >= 100
@@ -139,8 +203,19 @@ def test_stat_loses_nothing_at_the_edges_of_intervals(options, expected):
 def test_stat_counts_a_cgroup_and_chosen_cpus(cgroup):
     cpus = sorted(os.sched_getaffinity(0))
     hop = [LOAD, f"hop={50 * len(cpus)}"]
-    lines = ringside_json("stat", "-e", MARKER, "--perins", "-i", "1h", "--cgroups", cgroup.name,
-                          "--", *cgroup.enter("below"), *hop)
+    lines = ringside_json(
+        "stat",
+        "-e",
+        MARKER,
+        "--perins",
+        "-i",
+        "1h",
+        "--cgroups",
+        cgroup.name,
+        "--",
+        *cgroup.enter("below"),
+        *hop,
+    )
     assert [(row["cpu"], row["total"]) for row in lines.rows("stat")] == [(c, 50) for c in cpus]
     assert total(ringside_json("stat", "-e", MARKER, "-C", cpus[-1], "--", *hop)) == 50
 
@@ -156,8 +231,11 @@ def count_while(start, load, *options, **limits):
 def test_stat_counts_2000_threads_under_a_soft_limit_and_maps_no_sample_ring(start):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     lines, messages, rings = count_while(
-        start, start(LOAD, "crowd=2000").ready(), "--perins",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard)))
+        start,
+        start(LOAD, "crowd=2000").ready(),
+        "--perins",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard)),
+    )
     assert [row["total"] for row in lines.rows("stat") if row["tid"]] == [1] * 2000
     assert "sampled" not in messages
     assert rings == os.sysconf("SC_NPROCESSORS_CONF")  # those for forks and exits
@@ -171,8 +249,20 @@ def test_stat_counts_threads_born_while_it_attaches_once(start):
 
 def test_stat_samples_where_files_run_out(start):
     load = start(LOAD, "crowd=400").ready()
-    stat = start("setpriv", "--bounding-set=-sys_resource", "prlimit", "--nofile=300", RINGSIDE,
-                 "stat", "-v", "--json", "-e", MARKER, "-p", load.pid).tracing()
+    stat = start(
+        "setpriv",
+        "--bounding-set=-sys_resource",
+        "prlimit",
+        "--nofile=300",
+        RINGSIDE,
+        "stat",
+        "-v",
+        "--json",
+        "-e",
+        MARKER,
+        "-p",
+        load.pid,
+    ).tracing()
     load.go()
     assert "so the events are sampled" in stat.early_messages
     assert total(Lines(stat.finish()[0])) == 400
@@ -180,8 +270,20 @@ def test_stat_samples_where_files_run_out(start):
 
 def test_stat_reports_when_asked_and_owns_up_to_a_stall(start):
     load = start(LOAD, "pause", "calls=7", "pause", "calls=5").ready()
-    stat = start(RINGSIDE, "stat", "-v", "--json", "-e", MARKER, "-i", "20s", "--period", "20ms",
-                 "-p", load.pid).tracing()
+    stat = start(
+        RINGSIDE,
+        "stat",
+        "-v",
+        "--json",
+        "-e",
+        MARKER,
+        "-i",
+        "20s",
+        "--period",
+        "20ms",
+        "-p",
+        load.pid,
+    ).tracing()
     stat.send_signal(signal.SIGSTOP)
     load.go()
     load.ready()
@@ -197,8 +299,16 @@ def test_stat_reports_when_asked_and_owns_up_to_a_stall(start):
 
 
 def test_stat_says_what_scheduler_events_count():
-    lines = ringside_json("stat", "-e", "sched:sched_stat_runtime,sched:sched_waking", "-i", "1h",
-                          "--", LOAD, "pingpong=1000")
+    lines = ringside_json(
+        "stat",
+        "-e",
+        "sched:sched_stat_runtime,sched:sched_waking",
+        "-i",
+        "1h",
+        "--",
+        LOAD,
+        "pingpong=1000",
+    )
     runtime, wakeups = lines.rows("stat")
     assert runtime["unit"] == "ns" and runtime["total"] == lines.summary["counted_ns"] > 100_000
     assert wakeups["unit"] == "events" and wakeups["total"] == lines.summary["events"] > 0
@@ -213,10 +323,14 @@ def test_stat_refuses_a_filter_that_the_kernel_does():
 def touched(done, count):
     """The faults on the pages of touch_pages, which must be one on each, in order."""
     (first,) = [int(line, 16) for line in done.stdout.split("\n") if line.startswith("0x")]
-    events = [event for event in Lines(done.stdout).events
-              if first <= int(event["fields"]["address"], 16) < first + count * mmap.PAGESIZE]
+    events = [
+        event
+        for event in Lines(done.stdout).events
+        if first <= int(event["fields"]["address"], 16) < first + count * mmap.PAGESIZE
+    ]
     assert [int(event["fields"]["address"], 16) for event in events] == [
-        first + n * mmap.PAGESIZE + 8 for n in range(count)]
+        first + n * mmap.PAGESIZE + 8 for n in range(count)
+    ]
     assert all(event["fields"]["symbol"].startswith("touch_each") for event in events)
     return events
 
@@ -244,7 +358,8 @@ def test_page_faults_exports_a_table_by_function(tmp_path):
 
 def test_stat_counts_on_a_cpu_that_comes_back(guest):
     online = "/sys/devices/system/cpu/cpu2/online"
-    done = guest.run(f"""
+    done = guest.run(
+        f"""
         set -e
         {RINGSIDE} stat -v --json -e {MARKER} -C 2 -i 1h > /tmp/counts 2> /tmp/said &
         until grep -q 'with rings of' /tmp/said; do sleep 0.1; done
@@ -258,5 +373,7 @@ def test_stat_counts_on_a_cpu_that_comes_back(guest):
         kill $!
         wait $!
         cat /tmp/counts
-    """, check=True)
+    """,
+        check=True,
+    )
     assert total(Lines(done.stdout)) == 42

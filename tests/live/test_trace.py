@@ -7,16 +7,28 @@ import signal
 import time
 from datetime import datetime
 
-from support import (LOAD, MARKER, RINGSIDE, Lines, read_until, ringside, ringside_json, run,
-                     wait_until)
+from support import (
+    LOAD,
+    MARKER,
+    RINGSIDE,
+    Lines,
+    read_until,
+    ringside,
+    ringside_json,
+    run,
+    wait_until,
+)
 
 
 def test_a_text_line():
     before = datetime.now()
     done = ringside("trace", "-e", MARKER, "--", LOAD, "pin=1", "calls=12")
     line = done.stdout.splitlines()[-1]
-    assert re.fullmatch(r".{26} {15}load [ \d]{5,}\d [.\w]{4} \[001\] \d+\.\d{6}: "
-                        r"raw_syscalls:sys_enter: NR 110 \(b(, [0-9a-f]+){5}\)", line)
+    assert re.fullmatch(
+        r".{26} {15}load [ \d]{5,}\d [.\w]{4} \[001\] \d+\.\d{6}: "
+        r"raw_syscalls:sys_enter: NR 110 \(b(, [0-9a-f]+){5}\)",
+        line,
+    )
     assert before < datetime.fromisoformat(line[:26]) < datetime.now()
     assert done.stderr == "ringside: 12 events, 0 lost\n"
 
@@ -45,14 +57,28 @@ def test_a_name_from_proc_is_the_same_as_from_a_record(start):
 
 
 def test_names_follow_exec_and_outlive_the_task():
-    lines = ringside_json("trace", "-e", MARKER + ",sched:sched_process_exit", "--", "sh", "-c",
-                          f"{LOAD} calls=1 name=renamed calls=1; true")
+    lines = ringside_json(
+        "trace",
+        "-e",
+        MARKER + ",sched:sched_process_exit",
+        "--",
+        "sh",
+        "-c",
+        f"{LOAD} calls=1 name=renamed calls=1; true",
+    )
     assert [event["comm"] for event in lines.events] == ["sh", "load", "renamed", "renamed", "sh"]
 
 
 def test_a_filter_that_the_kernel_refuses_runs_in_user_space():
-    done = ringside("trace", "--json", "-e", "raw_syscalls:sys_enter/id==110&&args[0]%3==1/", "--",
-                    LOAD, "calls=9")
+    done = ringside(
+        "trace",
+        "--json",
+        "-e",
+        "raw_syscalls:sys_enter/id==110&&args[0]%3==1/",
+        "--",
+        LOAD,
+        "calls=9",
+    )
     assert Lines(done.stdout).serials() == [1, 4, 7]
     assert "filters 'id==110&&args[0]%3==1' in userspace" in done.stderr
 
@@ -67,7 +93,9 @@ def test_a_task_name_in_system_runs_nothing(tmp_path):
 
 def test_wildcards_select_every_match():
     lines = ringside_json("trace", "-e", "syscalls:sys_*_getp?id", "--", LOAD, "calls=1")
-    assert [e["event"] for e in lines.events] == [f"syscalls:sys_{x}_getppid" for x in ("enter", "exit")]
+    assert [e["event"] for e in lines.events] == [
+        f"syscalls:sys_{x}_getppid" for x in ("enter", "exit")
+    ]
     assert lines.events[1]["fields"]["ret"] > 0
 
 
@@ -80,11 +108,13 @@ def test_a_rare_event_shows_while_the_run_goes_on(start):
 
 
 def test_limits_end_the_run_and_its_workload():
-    assert ringside_json("trace", "-e", MARKER, "-N", 3, LOAD, "calls=9", "sleep=999000").serials() \
-        == [0, 1, 2]
+    assert ringside_json(
+        "trace", "-e", MARKER, "-N", 3, LOAD, "calls=9", "sleep=999000"
+    ).serials() == [0, 1, 2]
     assert ringside_json("trace", "-e", MARKER, "--duration", "0.2s", "sleep", 999).events == []
-    lines = ringside_json("trace", "-e", MARKER, "-i", 50, "--sampling-limit", 1000, "--", LOAD,
-                          "paced=900000000")
+    lines = ringside_json(
+        "trace", "-e", MARKER, "-i", 50, "--sampling-limit", 1000, "--", LOAD, "paced=900000000"
+    )
     assert "exceed --sampling-limit 1000" in lines.of_type("warning")[0]["text"]
 
 
@@ -97,8 +127,21 @@ def test_monotonic_stamps_can_be_compared_with_a_programs_own():
 def test_the_output_file_is_appended_to_and_reopened(start, tmp_path):
     log, rotated = tmp_path / "log", tmp_path / "log.1"
     log.write_text("older\n")
-    tracer = start(RINGSIDE, "trace", "-e", MARKER, "-m", 3, "-o", log, "--", LOAD, "calls=1",
-                   "pause", "calls=2").ready()
+    tracer = start(
+        RINGSIDE,
+        "trace",
+        "-e",
+        MARKER,
+        "-m",
+        3,
+        "-o",
+        log,
+        "--",
+        LOAD,
+        "calls=1",
+        "pause",
+        "calls=2",
+    ).ready()
     wait_until(lambda: "NR 110" in log.read_text())
     log.rename(rotated)
     tracer.send_signal(signal.SIGUSR1)
@@ -112,8 +155,21 @@ def test_the_output_file_is_appended_to_and_reopened(start, tmp_path):
 
 def test_status_usage_rates_and_marks(start):
     load = start(LOAD, "pause", "calls=4", "pause").ready()
-    tracer = start(RINGSIDE, "trace", "-v", "-e", MARKER, "-p", load.pid, "--usage-self", 20,
-                   "--perfeval-pids", load.pid, "-i", 500).tracing()
+    tracer = start(
+        RINGSIDE,
+        "trace",
+        "-v",
+        "-e",
+        MARKER,
+        "-p",
+        load.pid,
+        "--usage-self",
+        20,
+        "--perfeval-pids",
+        load.pid,
+        "-i",
+        500,
+    ).tracing()
     load.go()
     assert re.search(r"CPU %usr [\d.]+ %sys [\d.]+ MAXRSS \d+k", read_until(tracer.stdout, "%usr"))
     assert "8 events/s in all, 8 on those listed" in read_until(tracer.stdout, ": 8 events/s")
@@ -126,8 +182,9 @@ def test_status_usage_rates_and_marks(start):
 
 
 def test_uprobes_carry_arguments_and_results():
-    lines = ringside_json("trace", "-e", f'uprobe:probed@"{LOAD}",uretprobe:"probed@{LOAD}"', "--",
-                          LOAD, "probed=2")
+    lines = ringside_json(
+        "trace", "-e", f'uprobe:probed@"{LOAD}",uretprobe:"probed@{LOAD}"', "--", LOAD, "probed=2"
+    )
     entry, result = lines.events[2:]
     assert entry["event"] == "uprobe:probed" and len(lines.events) == 4
     assert [entry["fields"][f"arg{n}"] for n in range(1, 7)] == [1, 2, 3, 4, 5, 100]
@@ -143,11 +200,14 @@ def test_a_library_is_found_by_name_and_probed_in_children():
 
 def test_a_library_is_the_targets_own_copy(start, tmp_path):
     # The copy is in a mount that only the target sees.
-    script = (f"mount -t tmpfs none {tmp_path} && cp /lib/x86_64-linux-gnu/libc.so.6 {tmp_path} && "
-              f"LD_LIBRARY_PATH={tmp_path} exec {LOAD} pause probed=1")
+    script = (
+        f"mount -t tmpfs none {tmp_path} && cp /lib/x86_64-linux-gnu/libc.so.6 {tmp_path} && "
+        f"LD_LIBRARY_PATH={tmp_path} exec {LOAD} pause probed=1"
+    )
     load = start("unshare", "--mount", "sh", "-c", script).ready()
-    tracer = start(RINGSIDE, "trace", "-v", "--json", "-e", "uprobe:malloc@libc/arg1==770000/",
-                   "-p", load.pid).tracing()
+    tracer = start(
+        RINGSIDE, "trace", "-v", "--json", "-e", "uprobe:malloc@libc/arg1==770000/", "-p", load.pid
+    ).tracing()
     load.go()
     assert str(tmp_path) in tracer.early_messages
     assert len(Lines(tracer.finish()[0]).events) == 1
@@ -157,20 +217,29 @@ def test_who_killed_my_process(start):
     victim = start(LOAD, "name=victim", "ignore=10", "pause").ready()
     tracer = start(RINGSIDE, "signal", "-v", "--json", "-p", victim.pid).tracing()
     tracer.send_signal(signal.SIGSTOP)  # the sender is long gone when its signal is read
-    run("sh", "-c", f"setpriv --ruid=4242 /bin/kill -USR1 {victim.pid}; /bin/kill -9 {victim.pid}; :")
+    run(
+        "sh",
+        "-c",
+        f"setpriv --ruid=4242 /bin/kill -USR1 {victim.pid}; /bin/kill -9 {victim.pid}; :",
+    )
     first, second = Lines(tracer.finish(signal.SIGCONT)[0]).events
     assert (first["signal"], first["result"], first["sender_uid"]) == ("SIGUSR1", "ignored", 4242)
     assert (second["signal"], second["result"], second["sender_uid"]) == ("SIGKILL", "delivered", 0)
     assert (second["target_comm"], second["target_pid"]) == ("victim", victim.pid)
     assert second["sender_comm"] == "kill"
     assert second["sender_parents"][0]["comm"] == "sh"
-    assert [parent["pid"] for parent in second["sender_parents"][1:3]] == [os.getpid(), os.getppid()]
+    assert [parent["pid"] for parent in second["sender_parents"][1:3]] == [
+        os.getpid(),
+        os.getppid(),
+    ]
 
 
 def test_signal_filters_on_the_targets_name():
     script = f"{LOAD} name=rs-one sleep=99000 & sleep 999 & sleep 0.3; kill $(jobs -p); wait"
     text = ringside("signal", "--filter", "rs-o*", "--", "bash", "-c", script).stdout
-    assert re.fullmatch(r".* \| SIGTERM to rs-one\(\d+\), delivered, from bash\(\d+\) uid 0 < .*\n", text)
+    assert re.fullmatch(
+        r".* \| SIGTERM to rs-one\(\d+\), delivered, from bash\(\d+\) uid 0 < .*\n", text
+    )
 
 
 def test_list_expr_and_help():

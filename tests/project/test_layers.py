@@ -7,7 +7,9 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def rows():
-    table = re.findall(r"^\| (\d) \| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    table = re.findall(
+        r"^\| (\d) \| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.M
+    )
     return {folder: int(row) for row, folder in table}
 
 
@@ -29,5 +31,6 @@ def test_a_folder_includes_only_rows_above_it():
 
 
 def test_commands_know_neither_the_kernel_nor_the_formats():
-    assert [i for i in includes()
-            if i[1] in ("analysis", "analyzers") and i[2] in ("kernel", "render")] == []
+    assert [
+        i for i in includes() if i[1] in ("analysis", "analyzers") and i[2] in ("kernel", "render")
+    ] == []
