@@ -17,14 +17,15 @@ bool weighs_more(const BlockAmount& a, const BlockAmount& b) {
   return std::tie(a.bytes, a.blocks) > std::tie(b.bytes, b.blocks);
 }
 
-std::string describe_comms(const AmountsByName& amounts) {
+std::string describe_comms(const AmountsByName& amounts, bool has_sizes) {
   std::vector<std::pair<std::string_view, BlockAmount>> sorted(amounts.begin(), amounts.end());
   std::stable_sort(sorted.begin(), sorted.end(),
                    [](const auto& a, const auto& b) { return weighs_more(a.second, b.second); });
   std::vector<std::string> parts;
   parts.reserve(sorted.size());
   for (const auto& [name, amount] : sorted) {
-    parts.push_back(fmt::format("{}({}/{})", name, amount.bytes, amount.blocks));
+    parts.push_back(has_sizes ? fmt::format("{}({}/{})", name, amount.bytes, amount.blocks)
+                              : fmt::format("{}({})", name, amount.blocks));
   }
   return join(parts, " ");
 }
@@ -69,7 +70,7 @@ LeakReport::Findings LeakReport::gather(Nanos now) {
     if (with_comms_) comms[stack][std::string(block.origin.comm.view())] += amount;
   });
   for (const auto& [stack, amounts] : comms) {
-    findings.groups[places[stack]].comms = describe_comms(amounts);
+    findings.groups[places[stack]].comms = describe_comms(amounts, has_sizes_);
   }
   std::sort(findings.groups.begin(), findings.groups.end(), [](const Group& a, const Group& b) {
     return weighs_more(a.amount, b.amount) ||

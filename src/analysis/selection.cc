@@ -78,6 +78,13 @@ Result<StackRequest> StackSwitches::request(bool asked_by_selector) const {
       .with_fix("drop --no-user-callchain or --no-kernel-callchain");
 }
 
+bool Selected::speaks_for_a_process() const {
+  if (is_command()) return false;
+  const std::string& system = spec.schema->system;
+  return system == "syscalls" || system == "raw_syscalls" || system == "uprobe" ||
+         system == "uretprobe";
+}
+
 const std::string& Selected::label() const {
   if (!alias.empty()) return alias;
   return is_command() ? selector.source : spec.schema->name;
@@ -119,7 +126,10 @@ Result<std::vector<Selected>> select_events(std::string_view text, const StackSw
     EventSpec spec = TRY(common_spec(selector, stacks));
     for (const Schema* schema : TRY(context.catalog.resolve(selector.source))) {
       spec.schema = schema;
-      all.push_back({spec, selector, alias});
+      Selected& added = all.emplace_back(Selected{spec, selector, alias});
+      if (spec.stack.wanted() && added.speaks_for_a_process()) {
+        added.spec.stack.user = stacks.user.value_or(true);
+      }
     }
   }
   return all;

@@ -9,7 +9,7 @@ struct StackSwitches {
   bool everywhere = false;
   std::optional<bool> user;
   std::optional<bool> kernel;
-  bool user_by_default = true;
+  bool user_by_default = true;  // it always is for events that speak for a process
 
   void declare(OptionSet& options);
   // For an event whose selector may ask for a stack of its own.
@@ -23,6 +23,9 @@ struct Selected {
   std::string alias;
 
   bool is_command() const { return spec.kind == EventSpec::Kind::kCommand; }
+  // A system call or a uprobe. What it holds, such as a descriptor or an address, belongs to the
+  // calling process, and its stack has no kernel frames to show.
+  bool speaks_for_a_process() const;
   // The alias, or the name without its system.
   const std::string& label() const;
   // The attribute's expression, or nothing if the selector lacks it.

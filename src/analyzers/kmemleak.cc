@@ -5,13 +5,6 @@
 namespace ringside {
 namespace {
 
-// What these events hold, such as a descriptor or an address, belongs to the calling process.
-bool speaks_for_a_process(const Selected& selected) {
-  const std::string& system = selected.spec.schema->system;
-  return system == "syscalls" || system == "raw_syscalls" || system == "uprobe" ||
-         system == "uretprobe";
-}
-
 class Kmemleak final : public Analyzer {
  public:
   void declare(OptionSet& options) override {
@@ -37,16 +30,14 @@ class Kmemleak final : public Analyzer {
     for (Selected& each : TRY(select_events(frees_, {}, context)))
       events.push_back(std::move(each));
     for (const Selected& selected : events) TRY(add_slot(selected));
-    if (!per_process_)
-      per_process_ = std::all_of(events.begin(), events.end(), speaks_for_a_process);
+    if (!per_process_) {
+      per_process_ = std::all_of(events.begin(), events.end(),
+                                 [](const Selected& each) { return each.speaks_for_a_process(); });
+    }
 
     Plan plan{.has_tables = true};
     for (Selected& selected : events) {
       EventSpec& spec = selected.spec;
-      // A uprobe has no kernel frames to show.
-      if (spec.stack.wanted() && speaks_for_a_process(selected) && !stacks_.user) {
-        spec.stack.user = spec.stack.user || !spec.schema->system.ends_with("syscalls");
-      }
       if (plan.events.size() >= alloc_count_) cover_every_free(spec);
       plan.has_profile = plan.has_profile || spec.stack.wanted();
       plan.events.push_back(std::move(spec));
@@ -80,6 +71,10 @@ class Kmemleak final : public Analyzer {
       return;
     }
     const int64_t size = slot.size ? slot.size->evaluate(event).value_or(0) : 0;
+    if (size < 0) {
+      ++negative_;
+      return;
+    }
     report_.blocks().add(owner, {address, static_cast<uint64_t>(size), event.time,
                                  LiveBlocks::Origin::of(event, context_->system.comm(event)),
                                  lists_events_ ? event.payload : Bytes()});
@@ -110,7 +105,10 @@ class Kmemleak final : public Analyzer {
     });
   }
 
-  void add_accounts(Accounts& accounts) const override { report_.add_accounts(accounts); }
+  void add_accounts(Accounts& accounts) const override {
+    report_.add_accounts(accounts);
+    accounts.add("negative", "negative sizes left out", negative_);
+  }
   std::string status() const override { return report_.status(); }
 
  private:
@@ -165,7 +163,7 @@ class Kmemleak final : public Analyzer {
 
   void add_stack_lines(const LeakReport::Findings& findings,
                        std::vector<LeakReport::Line>& lines) const {
-    lines.push_back({"LEAKED BYTES REPORT:"});
+    lines.push_back({has_sizes_ ? "LEAKED BYTES REPORT:" : "LEAKED BLOCKS REPORT:"});
     for (const LeakReport::Group& group : findings.groups) {
       const std::string bytes = has_sizes_ ? fmt::format("{} bytes in ", group.amount.bytes) : "";
       lines.push_back({fmt::format("Leak of {}{} objects{}", bytes, group.amount.blocks,
@@ -184,6 +182,7 @@ class Kmemleak final : public Analyzer {
   const Context* context_ = nullptr;
   std::vector<Slot> slots_;  // the allocations come first
   size_t alloc_count_ = 0;
+  uint64_t negative_ = 0;
   bool has_sizes_ = true;
   bool lists_events_ = false;
 };

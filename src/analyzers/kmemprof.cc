@@ -23,6 +23,7 @@ class Kmemprof final : public PairingAnalyzer {
     if (events_.stage_count() != 2) {
       return usage_error("kmemprof takes two stages").with_fix("give -e ALLOCATE -e FREE");
     }
+    if (events_.all_speak_for_a_process() && !events_.keyed_by_thread()) keep_processes_apart();
     for (const StagedEvents::Use& use : events_.uses()) {
       sizes_.push_back(TRY(compile_size(use)));
       plan.has_profile = plan.has_profile || (use.stage == 0 && use.selected.spec.stack.wanted());
@@ -43,6 +44,7 @@ class Kmemprof final : public PairingAnalyzer {
 
   void add_accounts(Accounts& accounts) const override {
     PairingAnalyzer::add_accounts(accounts);
+    accounts.add("negative", "negative sizes left out", negative_);
     accounts.add("sites_dropped", "objects beyond the limit of stacks", sites_.total_dropped());
     options_.pairs.flame_graph.add_accounts(accounts);
   }
@@ -74,6 +76,8 @@ class Kmemprof final : public PairingAnalyzer {
     return TRY(compile_for(use.schema(), "bytes_alloc", *context_));
   }
 
+  static bool is_negative(uint64_t bytes) { return bytes > INT64_MAX; }
+
   static StackId lasting(StackId stack) {
     return Stacks::is_transient(stack) ? StackId::kNone : stack;
   }
@@ -82,7 +86,11 @@ class Kmemprof final : public PairingAnalyzer {
     std::optional<Expression>& size = sizes_[event.slot];
     block.value = size ? static_cast<uint64_t>(size->evaluate(event).value_or(0)) : 0;
     block.stack = lasting(event.stack);
-    options_.pairs.flame_graph.add(event, block.value);
+    if (is_negative(block.value)) {
+      ++negative_;
+    } else {
+      options_.pairs.flame_graph.add(event, block.value);
+    }
   }
 
   void on_pair(const Open& block, const Event& end, uint64_t /*key*/) override {
@@ -93,6 +101,7 @@ class Kmemprof final : public PairingAnalyzer {
   }
 
   void count(const Site& site, uint64_t bytes) {
+    if (is_negative(bytes)) return;
     const auto add = [bytes](Amount& amount) {
       amount = {amount.bytes + bytes, amount.objects + 1};
     };
@@ -167,6 +176,7 @@ class Kmemprof final : public PairingAnalyzer {
   std::vector<std::optional<Expression>> sizes_;  // by slot
   std::map<std::pair<uint32_t, uint32_t>, Amount> totals_;
   Aggregate<Site, Amount> sites_{kMostSites};
+  uint64_t negative_ = 0;
 };
 
 }  // namespace

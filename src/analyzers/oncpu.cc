@@ -178,6 +178,7 @@ class OnCpu final : public Analyzer {
     events_.feed(event, tracker_, [&](SchedRole role, int tid, const SchedSpan& ended, auto& now) {
       const bool wanted =
           passes && (priorities_.empty() || contains(priorities_, events_.priority(event, role)));
+      any_switch_passed_ = any_switch_passed_ || wanted;
       if (role == SchedRole::kArrives) {
         now.note = {wanted, TaskName(events_.name(event, role))};
         return;
@@ -186,6 +187,7 @@ class OnCpu final : public Analyzer {
       const CpuShares::Key key{events_.born(tid), tid, event.cpu};
       if (ended.state == SchedState::kRunning && now.note.wanted && passes) {
         credit(key, events_.name(event, role), ended.start, ended.end, true);
+        any_slice_passed_ = true;
         heat_map_.add(ended.end, ended.length());
       } else if (opening != nullptr && wanted && key.born == 0) {
         *opening = {key, TaskName(events_.name(event, role)), event.time};
@@ -214,6 +216,11 @@ class OnCpu final : public Analyzer {
       credited_until_ = interval.end;
     }
     shares_.report(context_->report, interval.end);
+    if (interval.last && filter_ && any_switch_passed_ && !any_slice_passed_) {
+      context_->report.notice(
+          "switches passed --filter, but never those at both ends of a slice; name both sides, "
+          "as in 'prev_comm==\"a\" || next_comm==\"a\"'");
+    }
   }
 
   void add_accounts(Accounts& accounts) const override {
@@ -255,6 +262,8 @@ class OnCpu final : public Analyzer {
   SchedTracker<Slice> tracker_;
   absl::flat_hash_map<int, Opening> openings_;  // by CPU
   bool knows_openings_ = false;
+  bool any_switch_passed_ = false;
+  bool any_slice_passed_ = false;
   Nanos credited_until_ = 0;
   CpuShares shares_;
   HeatMapOutput heat_map_;

@@ -1,3 +1,4 @@
+#include "analysis/pairs/named_fields.h"
 #include "analysis/pairs/staged_events.h"
 #include "analysis/sched_events.h"
 #include "analyzers/analyzers.h"
@@ -9,7 +10,8 @@ namespace {
 class RunDelay final : public FamilyAnalyzer {
  public:
   void declare(OptionSet& options) override {
-    declare_events(options, "Untraced events for --detail, or the starts and then the end");
+    declare_events(options, "Untraced events for --detail, or the starts and then the end",
+                   "Only pid, prev_pid or next_pid: waits always pair by thread");
     events_.declare_name_filter(options);
     options_.pairs.declare(options);
   }
@@ -44,7 +46,7 @@ class RunDelay final : public FamilyAnalyzer {
                    });
     }
     const bool is_switch = event.slot == kEnd;
-    if (uses_[event.slot].is_trigger(event) || (is_switch && uses_.back().is_trigger(event))) {
+    if (fires(uses_[event.slot], event) || (is_switch && fires(uses_.back(), event))) {
       report_.print_table(event.time);
       report_.print_trigger(event);
     }
@@ -83,12 +85,12 @@ class RunDelay final : public FamilyAnalyzer {
     std::optional<Expression> filter;
     IdList cpus;
     std::optional<Expression> key;  // of an untraced event, for --detail=samekey
+    std::vector<const Field*> named_tasks;
 
     bool passes(const Event& event) {
       return (cpus.empty() || contains(cpus, event.cpu)) &&
              (!filter || filter->evaluate(event).value_or(0) != 0);
     }
-    bool is_trigger(const Event& event) { return triggers && passes(event); }
   };
   struct Wait {
     bool counts = false;
@@ -97,6 +99,15 @@ class RunDelay final : public FamilyAnalyzer {
     KeptEvent start;
     void clear() { counts = false; }
   };
+
+  // --detail brings every task's events, but a trigger must be by a target or name one.
+  bool fires(Use& use, const Event& event) const {
+    if (!use.triggers || !use.passes(event)) return false;
+    const Tasks& tasks = context_->system.tasks;
+    return tasks.is_target(event.tid) ||
+           std::any_of(use.named_tasks.begin(), use.named_tasks.end(),
+                       [&](const Field* field) { return tasks.is_target(read_id(field, event)); });
+  }
 
   static Error wrong_events(std::string_view cause) {
     return usage_error("rundelay measures from a wakeup or a switch to a switch, but {}", cause)
@@ -135,6 +146,7 @@ class RunDelay final : public FamilyAnalyzer {
     Use use{.source = {selected.label(), selected.alias},
             .triggers = selected.selector.has("trigger"),
             .key = TRY(selected.compile("key", *context_))};
+    if (!selected.is_command()) use.named_tasks = NamedFields(*selected.spec.schema).tasks;
     if (!use.key && options_.key && !selected.is_command()) {
       Result<Expression> shared = compile_for(*selected.spec.schema, *options_.key, *context_);
       if (shared.ok()) use.key = shared.take();
@@ -160,15 +172,17 @@ class RunDelay final : public FamilyAnalyzer {
     // One -k serves all the events, so it cannot be right for a switch.
     const std::string_view own_key = is_end ? "next_pid" : slot == kEnd ? "prev_pid" : "pid";
     const Selector::Attribute* key = selected.selector.find("key");
+    const std::string_view shared = options_.key ? trim(*options_.key) : own_key;
     if ((key != nullptr && trim(key->value) != own_key) ||
-        (options_.key && !trim(*options_.key).ends_with("pid"))) {
+        (shared != "pid" && shared != "prev_pid" && shared != "next_pid")) {
       return usage_error("rundelay always pairs by thread").with_fix("drop -k and key=");
     }
     const EventSpec& spec = selected.spec;
     use = {.source = {selected.label(), selected.alias, spec.stack.wanted()},
            .is_traced = true,
            .triggers = selected.selector.has("trigger"),
-           .cpus = spec.cpus};
+           .cpus = spec.cpus,
+           .named_tasks = plan.events[slot].task_fields};
     if (!spec.filter.empty()) use.filter = TRY(compile_for(*spec.schema, spec.filter, *context_));
     if (spec.stack.wanted()) plan.events[slot].stack = spec.stack;
     return {};

@@ -204,8 +204,10 @@ class Stat final : public Analyzer {
   void report_buckets(const Interval& interval, size_t used) {
     Table table = new_table("stat-buckets", interval);
     table.shown = ShownIn::kJson;
-    table.columns.push_back(
-        {.key = "offset_ns", .heading = "offset", .unit = ValueUnit::kNanoseconds});
+    table.columns.push_back({.key = "offset_ns",
+                             .heading = "offset",
+                             .unit = ValueUnit::kNanoseconds,
+                             .names_row = true});
     table.columns.push_back({.key = "count", .heading = "count"});
     table.produce_rows(rows_.size() * used, [&](size_t index, TableRow& row) {
       const Rows::Entry& entry = rows_.begin()[static_cast<ptrdiff_t>(index / used)];

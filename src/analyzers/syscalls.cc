@@ -12,7 +12,8 @@ namespace {
 class Syscalls final : public FamilyAnalyzer {
  public:
   void declare(OptionSet& options) override {
-    declare_events(options, "raw_syscalls:sys_enter and sys_exit with filters, or untraced events");
+    declare_events(options, "raw_syscalls:sys_enter and sys_exit with filters, or untraced events",
+                   "Only common_pid: calls always pair by thread");
     options_.pairs.declare(options);
   }
 

@@ -6,7 +6,7 @@
 
 namespace ringside {
 
-// Two lines: a table named after the profile, with a row a function, and the table "stacks", with
+// Two lines: the table "profile" or "NAME_functions", with a row a function, and "stacks", with
 // a row for each thread and stack. Weights are `self`, `total` and `samples` (or `bytes`, or
 // `events`); for time they are `self_ns` and `total_ns`.
 void append_profile_json(TextBuffer& out, const StackProfile& profile, Nanos time,

@@ -237,6 +237,7 @@ test("tables have intervals, histograms, stacks and a heat map", () =>
   visit("tables", async (page) => {
     const [calls, leaks] = await page.locator(".table").all();
     assert.deepEqual((await rowsOf(calls))[0].slice(0, 3), ["nanosleep", "3,000", "4.50 s"]);
+    assert.match(await calls.locator(".summary").textContent(), /One interval of 3,/);
     await press(calls, "total");
     await calls.locator("th button").nth(2).click();
     await press(calls, "Earlier");

@@ -98,6 +98,21 @@ TEST(Kmemleak, ReportsBytesByStackLargestFirst) {
             std::string::npos);
 }
 
+TEST(Kmemleak, LeavesOutNegativeSizesAndShowsNoBytesWithoutSizes) {
+  LeakStory s;
+  s.hit({1, 10}, "syscalls:open", {{"ret", 3}});
+  s.hit({2, 10}, "syscalls:open", {{"ret", -2}});
+  const auto run = [&](const std::string& alloc, const std::string& option) {
+    return s.run({"kmemleak", "--alloc", alloc, "--free", "syscalls:close//ptr=fd/", option}).out;
+  };
+  const std::string sized = run("syscalls:open//ptr=ret/size=ret/", "--json");
+  EXPECT_EQ(lines_with(sized, R"({"bytes":3,"blocks":1,"oldest_ns")").size(), 1U);
+  EXPECT_EQ(lines_with(sized, R"("negative":1)").size(), 1U);
+  const std::string unsized = run("syscalls:open//ptr=ret/", "--comm");
+  EXPECT_EQ(lines_with(unsized, "LEAKED"), std::vector<std::string>{"LEAKED BLOCKS REPORT:"});
+  EXPECT_EQ(lines_with(unsized, "comms: ten(2)").size(), 1U);
+}
+
 TEST(Kmemleak, ListsEventsOldestFirstAndKeepsDescriptorsApart) {
   LeakStory s;
   s.hit({1000, 10}, "syscalls:open", {{"ret", 3}});

@@ -105,6 +105,10 @@ TEST(MultiTrace, OnlyThanHoldsTheTableBackAndTriggerPrintsIt) {
   s.hit({kMillisecond / 2, 1}, "p:x");
   EXPECT_EQ(pair_values(s, "multi-trace -e p:a -e p:b -i 1 --only-than 100", "calls total_ns than"),
             PairLines{"3 530 1"});
+  const Scenario::Outcome held =
+      run_words(s, "multi-trace -e p:a -e p:b -i 1 --only-than 100 --json");
+  EXPECT_EQ(json_values(held.out, "pairs_held"), PairLines{"1"});
+  EXPECT_EQ(lines_with(held.err, "held back the last table, with 1 pair").size(), 1U);
   const std::string out =
       run_words(s, "multi-trace -e p:a -e p:b,p:x//untraced/trigger/ --json").out;
   EXPECT_EQ(json_values(out, "type"), (PairLines{"table", "event", "table", "summary"}));

@@ -86,6 +86,32 @@ TEST(Kmemprof, SumsBothSidesAndAccusesNothingThatALossCovers) {
   }
 }
 
+TEST(Kmemprof, KeepsProcessesApartAndLeavesOutNegativeSizes) {
+  Scenario s = pair_scenario();
+  for (const char* name : {"syscalls:get", "syscalls:put"}) {
+    s.catalog.add(name, "long ptr; long n", R"("n=%ld", REC->n)");
+  }
+  s.task(4, "sibling", 0, 1);
+  s.hit({10, 1}, "syscalls:get", {{"ptr", 7}, {"n", 100}});
+  s.hit({20, 2}, "syscalls:get", {{"ptr", 7}, {"n", 30}});
+  s.hit({30, 4}, "syscalls:put", {{"ptr", 7}});
+  s.hit({40, 1}, "syscalls:get", {{"ptr", 8}, {"n", -12}});
+  const std::string run = "kmemprof -e syscalls:get//size=n/ -e syscalls:put";
+  EXPECT_EQ(pair_values(s, run, "bytes objects end"),
+            (PairLines{"100 1 put", "30 1 but not freed"}));
+  EXPECT_EQ(pair_values(s, run, "negative unmatched_starts"), PairLines{"1 0"});
+}
+
+TEST(Pairs, WarnOfAStageThatLacksTheKey) {
+  Scenario s = pair_scenario();
+  const auto warnings = [&](const char* run) {
+    return lines_with(run_words(s, run).err, "b has no key=, so its key is the CPU").size();
+  };
+  EXPECT_EQ(warnings("multi-trace -e p:a//key=k/ -e p:b"), 1U);
+  EXPECT_EQ(warnings("multi-trace -e p:a//key=k/ -e p:b -k n"), 0U);
+  EXPECT_EQ(warnings("multi-trace -e p:a -e p:b"), 0U);
+}
+
 TEST(NestedTrace, BuildsTheTreeAndMarksRecursion) {
   Scenario s = pair_scenario();
   Nanos time = 0;
@@ -145,6 +171,18 @@ TEST(Syscalls, KnowsTheCallsThatDoNotReturnAsTheyEntered) {
                          "syscall_9999 1 1 1", "exit_group 1 0 0"}));
     EXPECT_EQ(pair_values(s, run, kPairAccounts), PairLines{"1 2 0 0"});
   }
+}
+
+TEST(Syscalls, CountOnlyWhatAFilterOnExitsPasses) {
+  Scenario s = pair_scenario();
+  enter_call(s, {10, 1}, 1);
+  leave_call(s, {20, 1}, 1, 5);
+  enter_call(s, {30, 1}, 0);
+  leave_call(s, {37, 1}, 0, -9);
+  enter_call(s, {40, 1}, 231);
+  const std::string run = "syscalls -e raw_syscalls:sys_exit/ret<0/";
+  EXPECT_EQ(pair_values(s, run, "syscall calls total_ns errors"), PairLines{"read 1 7 1"});
+  EXPECT_EQ(pair_values(s, run, kPairAccounts), PairLines{"0 0 0 0"});
 }
 
 TEST(Syscalls, PairNothingAcrossAGapAndWarnOfOtherNumberings) {

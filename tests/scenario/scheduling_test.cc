@@ -309,6 +309,9 @@ TEST(OnCpu, SharesEachCpuAmongItsThreads) {
   EXPECT_EQ(s.oncpu(), (Texts{"000 4.5ms t1:1(3.0ms) t2:2(1.5ms)", "001 4.0ms t1:1(4.0ms)"}));
   EXPECT_EQ(s.oncpu({"--detail", "--prio", "102"}), Texts{"000 1.5ms/2 t2:2(1.5ms/2/1.0ms)"});
   EXPECT_EQ(s.oncpu({"--filter", "prev_pid!=2 || prev_state==0"}), Texts{"000 2.0ms t1:1(2.0ms)"});
+  EXPECT_FALSE(s.said("both sides"));
+  EXPECT_EQ(s.oncpu({"--filter", "prev_pid==2"}), Texts{});
+  EXPECT_TRUE(s.said("both sides"));
   EXPECT_EQ(s.oncpu({"-i", "4"}),
             (Texts{"000 4.0ms t1:1(2.5ms) t2:2(1.5ms)", "000 0.5ms t1:1(0.5ms)",
                    "001 3.0ms t1:1(3.0ms)", "001 1.0ms t1:1(1.0ms)"}));
@@ -352,6 +355,7 @@ TEST(Scheduling, RefusesWhatCannotWork) {
       {{"rundelay", "-e", "demo:tick", "-e", "sched:sched_switch"}, "among the starts"},
       {{"rundelay", "-e", "sched:sched_switch", "-e", "sched:sched_wakeup"}, "among the ends"},
       {{"rundelay", "-k", "prio"}, "by thread"},
+      {{"rundelay", "-k", "nosuchpid"}, "by thread"},
       {{"oncpu", "--prio", "140"}, "0 to 139"},
       {{"oncpu", "--filter", "prev_com==1"}, "prev_comm"},
       {{"trace", "-e", "oncpu"}, "no events for another command"},
@@ -362,6 +366,29 @@ TEST(Scheduling, RefusesWhatCannotWork) {
     EXPECT_EQ(s.outcome.status, 2) << message;
     EXPECT_TRUE(s.said(message)) << s.outcome.err;
   }
+}
+
+TEST(Scheduling, NamesEachTableOnce) {
+  Schedule s;
+  tell_a_life(s);
+  const std::string out = s.run({"task-state", "-g", "--json"}).out;
+  EXPECT_EQ(lines_with(out, R"("name":"task-state",)").size(), 1U);
+  EXPECT_EQ(lines_with(out, R"("name":"task-state_functions",)").size(), 1U);
+}
+
+TEST(Scheduling, TriggersOnlyOnEventsByOrAboutATarget) {
+  Schedule s;
+  for (int tid = 1; tid <= 3; ++tid) s.task(tid, "t");
+  s.targets = TargetKind::kTasks;
+  s.target(1);
+  s.wake(10, 2, 3);
+  s.wake(20, 1, 3);
+  s.wake(30, 2, 1);
+  const std::string out = s.run({"rundelay", "-e", "sched:sched_wakeup//trigger/", "-e",
+                                 "sched:sched_switch", "--than", "1s", "--detail", "--json"})
+                              .out;
+  EXPECT_EQ(lines_with(out, R"("type":"event")").size(), 2U);
+  EXPECT_EQ(lines_with(out, R"("time_ns":10000,)").size(), 0U);
 }
 
 TEST(Scheduling, AllocatesNothingForAnEvent) {

@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "base/text.h"
+
 namespace ringside {
 namespace {
 
@@ -64,6 +66,7 @@ void PairReport::measure(const Pair& pair, Cell* cell) {
   }
   if (options_->heat_map || context_->exporting) add_to_heat_map(pair);
   if (!needs_starts_) return;
+  ++pairs_held_;
   if (is_slow) saw_slow_pair_ = any_slow_pair_ = true;
   if (printer_ && !is_slow && latency >= options_->lower.value_or(0)) return;
 
@@ -117,9 +120,21 @@ void PairReport::on_interval(const Interval& interval) {
   if (printer_) printer_->release(interval.last ? kNever : interval.end);
   print_table(interval.end);
   options_->flame_graph.on_interval(interval);
-  if (interval.last && options_->only_than && !any_slow_pair_) {
+  if (!interval.last || !options_->only_than) return;
+  if (!any_slow_pair_) {
     context_->report.notice("no pair took longer than {}", format_duration(slow_above_));
   }
+  // After a slow pair, a command with a table of its own has yet to take its turn.
+  if (pairs_held_ > 0 && !saw_slow_pair_) {
+    context_->report.notice("--only-than held back the last table, with {}",
+                            count_of(pairs_held_, "pair"));
+  }
+}
+
+bool PairReport::take_turn() {
+  if (options_->only_than && !std::exchange(saw_slow_pair_, false)) return false;
+  pairs_held_ = 0;
+  return true;
 }
 
 void PairReport::print_table(Nanos time) {
@@ -185,6 +200,7 @@ void PairReport::add_slow_cell(TableRow& row, const Cell& cell) const {
 
 void PairReport::add_accounts(Accounts& accounts) const {
   accounts.add("pairs_dropped", "pairs beyond the table's limit", rows_.total_dropped());
+  if (options_->only_than) accounts.add("pairs_held", "pairs held back", pairs_held_);
   if (not_in_heat_maps_ > 0) {
     accounts.add("not_in_heat_maps", "pairs beyond the limit of heat maps", not_in_heat_maps_);
   }

@@ -79,7 +79,7 @@ class PairReport {
   // All that add() does but the row. `cell` may be null.
   void measure(const Pair& pair, Cell* cell);
   // False while --only-than holds the table back. True starts the next wait.
-  bool take_turn() { return !options_->only_than || std::exchange(saw_slow_pair_, false); }
+  bool take_turn();
   uint64_t row_key(uint64_t key) const { return options_->per_key ? key : 0; }
   void name_key(const Pair& pair, Cell& cell) const;
   void add_key_columns(Table& table) const;
@@ -109,6 +109,7 @@ class PairReport {
   bool collects_stacks_ = false;
   bool saw_slow_pair_ = false;
   bool any_slow_pair_ = false;
+  uint64_t pairs_held_ = 0;  // since the last table; counted only if pairs are printed
   uint64_t not_in_heat_maps_ = 0;
 };
 

@@ -76,7 +76,8 @@ void PairingAnalyzer::match(Use& use, const Event& event, uint64_t key, bool may
   const bool ends = (allowed & 2) != 0 && (options_.cycle || use.stage > 0);
   if (!starts && !ends) return;
 
-  const uint64_t stored_key = StagedEvents::distinct_key(use, event, key);
+  const uint64_t stored_key = StagedEvents::distinct_key(use, event, key) +
+                              process_spacing_ * static_cast<uint32_t>(event.pid);
   const Open* start = open_.find(stored_key);
   if (event.in_gap) {
     unmatched_.voided += uint64_t{starts} + uint64_t{start != nullptr};

@@ -28,6 +28,8 @@ class PairingAnalyzer : public FamilyAnalyzer {
 
   Result<> start_pairing(const Context& context, Plan& plan, bool takes_sizes = false);
   void keep_copies();
+  // Equal keys of different processes no longer pair. on_voided() then gets a scrambled key.
+  void keep_processes_apart() { process_spacing_ = kProcessSpacing; }
   // Each start's slot with each of its possible ends'.
   std::vector<std::pair<uint32_t, uint32_t>> series();
   // Oldest first.
@@ -48,6 +50,8 @@ class PairingAnalyzer : public FamilyAnalyzer {
   using Use = StagedEvents::Use;
   static constexpr size_t kMostOpen = size_t{1} << 22;
   static constexpr size_t kMostCopies = size_t{1} << 19;
+  // Its multiples spread evenly over 64 bits, so processes' addresses land far from each other.
+  static constexpr uint64_t kProcessSpacing = 0x9e3779b97f4a7c15;
 
   void match(Use& use, const Event& event, uint64_t key, bool may_start);
   bool belong_together(const Open& start, const Use& use, const Event& end, uint64_t key);
@@ -62,6 +66,7 @@ class PairingAnalyzer : public FamilyAnalyzer {
   Sweeper sweeper_;
   Unmatched unmatched_;
   uint64_t pairs_ = 0;
+  uint64_t process_spacing_ = 0;
   bool keeps_copies_ = false;
 };
 

@@ -8,15 +8,6 @@ namespace {
 
 using StagedUse = StagedEvents::Use;
 
-bool probes_user_space(const Selector& selector) {
-  return selector.source.starts_with("uprobe:") || selector.source.starts_with("uretprobe:");
-}
-
-// Between two such events a task may sleep or move, so its CPU cannot be the key.
-bool belongs_to_a_thread(const StagedUse& use) {
-  return probes_user_space(use.selected.selector) || use.schema().system.ends_with("syscalls");
-}
-
 bool is_scheduler_event(const StagedUse& use) {
   return !use.selected.is_command() && use.schema().system == "sched";
 }
@@ -40,10 +31,10 @@ bool can_share(const EventSpec& a, const EventSpec& b) {
 
 }  // namespace
 
-void FamilyAnalyzer::declare_events(OptionSet& options, std::string_view help) {
+void FamilyAnalyzer::declare_events(OptionSet& options, std::string_view help,
+                                    std::string_view key_help) {
   options.selectors("-e, --event SELECTOR", help, options_.selectors);
-  options.text("-k, --key EXPR", "What the events of a pair have in common, unless key= says",
-               options_.key);
+  options.text("-k, --key EXPR", key_help, options_.key);
   options_.stacks.declare(options);
 }
 
@@ -65,6 +56,7 @@ Result<> StagedEvents::select(const FamilyOptions& options, const Context& conte
     common = common.value_or(use.key_kind) == use.key_kind ? use.key_kind : PairKey::Kind::kValue;
   }
   key_kind_ = common.value_or(instance);
+  warn_of_missing_keys(instance);
   share_events(plan);
   plan.needs_order = true;
   return {};
@@ -74,10 +66,6 @@ Result<> StagedEvents::read_selectors(const FamilyOptions& options) {
   for (const std::string& text : options.selectors) {
     uint32_t traced = 0;
     for (Selected& selected : TRY(select_events(text, options.stacks, *context_))) {
-      // The kernel's half of a uprobe's stack is empty.
-      if (selected.spec.stack.wanted() && probes_user_space(selected.selector)) {
-        selected.spec.stack.user = options.stacks.user.value_or(true);
-      }
       // Each mention of a probe creates one, and only the first is used.
       for (const Use& earlier : uses_) {
         if (earlier.selected.selector.source == selected.selector.source &&
@@ -100,11 +88,31 @@ Result<> StagedEvents::read_selectors(const FamilyOptions& options) {
   return {};
 }
 
+bool StagedEvents::all_speak_for_a_process() const {
+  return std::all_of(uses_.begin(), uses_.end(), [](const Use& use) {
+    return !use.is_traced() || use.selected.speaks_for_a_process();
+  });
+}
+
+void StagedEvents::warn_of_missing_keys(PairKey::Kind instance) const {
+  const auto keyed = std::find_if(uses_.begin(), uses_.end(), [&](const Use& use) {
+    return use.is_traced() && use.key_kind != instance;
+  });
+  if (keyed == uses_.end()) return;
+  for (const Use& use : uses_) {
+    if (!use.is_traced() || use.key) continue;
+    context_->report.warn(
+        "{} has no key=, so its key is the {}, while that of {} is {}; if they should pair by "
+        "something else, give it key= too",
+        use.label(), instance == PairKey::Kind::kCpu ? "CPU" : "thread", keyed->label(),
+        keyed->key->text());
+  }
+}
+
 PairKey::Kind StagedEvents::instance_kind() const {
-  const bool by_thread =
-      context_->targets == TargetKind::kTasks || context_->targets == TargetKind::kWorkload ||
-      std::all_of(uses_.begin(), uses_.end(),
-                  [](const Use& use) { return !use.is_traced() || belongs_to_a_thread(use); });
+  // Between two events that speak for a process a task may sleep or move, so its CPU is no key.
+  const bool by_thread = context_->targets == TargetKind::kTasks ||
+                         context_->targets == TargetKind::kWorkload || all_speak_for_a_process();
   return by_thread ? PairKey::Kind::kThread : PairKey::Kind::kCpu;
 }
 

@@ -20,7 +20,9 @@ class FamilyAnalyzer : public Analyzer {
   void adopt(FamilyOptions options) { options_ = std::move(options); }
 
  protected:
-  void declare_events(OptionSet& options, std::string_view help);
+  void declare_events(
+      OptionSet& options, std::string_view help,
+      std::string_view key_help = "What the events of a pair have in common, unless key= says");
 
   FamilyOptions options_;
 };
@@ -84,11 +86,14 @@ class StagedEvents {
   static uint64_t distinct_thread(const Event& event);
   // Whether every key is a thread's id.
   bool keyed_by_thread() const { return key_kind_ == PairKey::Kind::kThread; }
+  // Whether every traced event is a system call or a uprobe.
+  bool all_speak_for_a_process() const;
 
  private:
   Result<> read_selectors(const FamilyOptions& options);
   Result<> compile_key(Use& use, const FamilyOptions& options, PairKey::Kind instance);
   void widen_scope(Use& use, const FamilyOptions& options) const;
+  void warn_of_missing_keys(PairKey::Kind instance) const;
   void share_events(Plan& plan);
   PairKey::Kind instance_kind() const;
 

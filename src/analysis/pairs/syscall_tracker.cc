@@ -21,6 +21,7 @@ Result<> SyscallTracker::start(const Context& context, const EventSpec& entry,
   awaits_first_exec_ =
       context.targets == TargetKind::kWorkload && exit.filter.empty() && exit.cpus.empty();
   filters_entries_ = !entry.filter.empty() && entry.filter != exit.filter;
+  filters_exits_ = !exit.filter.empty() && exit.filter != entry.filter;
   entered_number_ = *TRY(entry.schema->require("id"));
   exited_number_ = *TRY(exit.schema->require("id"));
   result_ = *TRY(exit.schema->require("ret"));
@@ -34,7 +35,7 @@ SyscallTracker::Call* SyscallTracker::look_up(const Event& event) {
   sweeper_.sweep(calls_, [&](uint64_t thread, const Call& call) {
     if (!call.is_open) return true;
     const bool is_stale = is_long_dead(context_->system.tasks, thread, call.time, event.time);
-    unmatched_.starts += is_stale ? 1 : 0;
+    unmatched_.starts += is_stale && !filters_exits_ ? 1 : 0;
     return is_stale;
   });
   Call* call = calls_.find_or_add(event.tid > 0 ? static_cast<uint32_t>(event.tid)
@@ -46,14 +47,19 @@ SyscallTracker::Call* SyscallTracker::look_up(const Event& event) {
 
 void SyscallTracker::abandon(Call& call, const Event& cause) {
   call.is_open = false;
-  ++(cause.in_gap ? unmatched_.voided : unmatched_.starts);
+  if (cause.in_gap) {
+    ++unmatched_.voided;
+  } else if (!filters_exits_) {
+    ++unmatched_.starts;
+  }
 }
 
 const SyscallTracker::Call* SyscallTracker::finish_entering(Call& call, const Event& event) {
   if (event.in_gap) {
     abandon(call, event);
   } else if (quirk_of(call.number) == Quirk::kNeverReturns) {
-    return close(call, 0);
+    const Call* closed = close(call, 0);
+    return filters_exits_ ? nullptr : closed;
   } else {
     if (!call.copy) call.copy = std::make_unique<KeptEvent>();
     call.copy->keep(event, context_->system);

@@ -106,6 +106,7 @@ class SyscallTracker {
   bool keeps_copies_ = false;
   bool awaits_first_exec_ = false;  // a workload is traced from within its exec
   bool filters_entries_ = false;
+  bool filters_exits_ = false;  // so an entry with no exit is one that was not asked for
   bool warned_of_numbering_ = false;
   Field entered_number_;
   Field exited_number_;

@@ -2,7 +2,7 @@ import { button, el, fillSelect } from "./dom.js";
 import { formatCount, formatMoment } from "./format.js";
 import { ValueAxis, histogramBars, histogramChart } from "./histogram.js";
 import { SortedTable } from "./sorted_table.js";
-import { intervalColumns } from "./table_cells.js";
+import { intervalColumns, intervalWeight } from "./table_cells.js";
 /** @import { RowData, TableData } from "./data.js" */
 /** @import { RowColumn } from "./table_cells.js" */
 
@@ -27,10 +27,8 @@ export class TableCard {
           `to ${formatMoment(endNs, 1e6)}`,
       ]),
     );
-    this.interval.selectedIndex = Math.max(
-      0,
-      intervals.map(({ rows }) => rows.length > 0).lastIndexOf(true),
-    );
+    const weights = intervals.map((interval) => intervalWeight(data.columns, interval));
+    this.interval.selectedIndex = weights.lastIndexOf(Math.max(...weights));
     this.interval.addEventListener("change", () => this.update());
     this.earlier = button("Earlier", () => this.step(-1));
     this.later = button("Later", () => this.step(1));
@@ -57,7 +55,9 @@ export class TableCard {
     const { rows, rowsOmitted, dropped, limit } = interval;
     this.earlier.disabled = interval === intervals[0];
     this.later.disabled = interval === intervals.at(-1);
-    this.summary.textContent = interval.title;
+    const all = intervalsOmitted + intervals.length;
+    const scope = all > 1 ? `One interval of ${formatCount(all)}, not the whole run` : "";
+    this.summary.textContent = [interval.title, scope].filter(Boolean).join(" · ");
     this.table.show([...intervalColumns(columns, interval), ...this.histogramColumn(rows)], rows);
     /** @type {[number, string][]} */
     const remarks = [

@@ -47,6 +47,32 @@ function numberText(column, value) {
 }
 
 /**
+ * The place of the column that tells how much each row matters, if there is one.
+ * @param {ColumnData[]} columns
+ * @param {IntervalData} interval
+ * @returns {number | undefined}
+ */
+function weightColumn(columns, { rows }) {
+  const amounts = [...columns.keys()].filter((at) => {
+    const { key, unit, namesRow } = columns[at];
+    const isName = namesRow || ID_KEY.test(key) || unit === "address";
+    return !isName && rows.some(({ cells }) => typeof cells[at] === "number");
+  });
+  return amounts.find((at) => /^(total|sum|bytes)/.test(columns[at].key)) ?? amounts[0];
+}
+
+/**
+ * How much an interval holds. One without rows weighs least.
+ * @param {ColumnData[]} columns
+ * @param {IntervalData} interval
+ */
+export function intervalWeight(columns, interval) {
+  const at = weightColumn(columns, interval);
+  if (at === undefined) return interval.rows.length - 1;
+  return interval.rows.reduce((sum, { cells }) => sum + (Math.abs(Number(cells[at])) || 0), 0);
+}
+
+/**
  * The columns of one interval. The one that tells how much each row matters gets a bar.
  * @param {ColumnData[]} columns
  * @param {IntervalData} interval
@@ -55,12 +81,7 @@ function numberText(column, value) {
 export function intervalColumns(columns, interval) {
   /** @type {(at: number, test: (cell: CellData) => boolean) => boolean} */
   const holds = (at, test) => interval.rows.some(({ cells }) => test(cells[at]));
-  const amounts = [...columns.keys()].filter((at) => {
-    const { key, unit, namesRow } = columns[at];
-    const isName = namesRow || ID_KEY.test(key) || unit === "address";
-    return !isName && holds(at, (cell) => typeof cell === "number");
-  });
-  const barred = amounts.find((at) => /^(total|sum|bytes)/.test(columns[at].key)) ?? amounts[0];
+  const barred = weightColumn(columns, interval);
 
   return columns.map((column, at) => {
     /** @param {RowData} row */
