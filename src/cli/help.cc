@@ -118,7 +118,7 @@ std::string command_help(const Command& command, const OptionSet& options) {
         "             uprobe:FUNCTION@\"PATH\", kretprobe:, uretprobe:, or COMMAND/OPTIONS/\n"
         "  ATTRIBUTE  stack max-stack=N alias=NAME cpus=LIST{}{}\n"
         "Add the word `help` to a command line to see its events' fields.\n",
-        command.attributes.empty() ? "" : " ", command.attributes);
+        command.attributes.empty() ? "" : "\n             ", command.attributes);
   }
   text += "\nExamples:\n";
   for (const std::string_view line : split(command.examples, '\n'))

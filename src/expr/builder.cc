@@ -89,6 +89,12 @@ Result<> Builder::require_text(NodeId id) {
   }
   const Field* source = operand.op == Op::kField ? schema_.find(operand.text) : nullptr;
   if (source != nullptr && source->is_address) {
+    // Recent kernels add the text of some system calls' arguments under this name.
+    const std::string copy = fmt::format("__{}_val", source->name);
+    if (schema_.find(copy) != nullptr) {
+      return error_at(operand.position, fmt::format("'{}' is an address", source->name),
+                      "its text is in the field " + copy);
+    }
     return error_at(
         operand.position,
         fmt::format("'{}' is an address: what it points to is not in the event", source->name),

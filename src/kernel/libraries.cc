@@ -13,6 +13,7 @@
 #include "elf/probe_site.h"
 #include "kernel/probe_arguments_x86.h"
 #include "kernel/procfs.h"
+#include "kernel/target_root.h"
 
 namespace ringside {
 namespace {
@@ -75,6 +76,26 @@ void add_workload_files(const std::string& program, FileSet& files) {
   }
 }
 
+IdList processes_of(const Targets& targets) {
+  IdList pids;
+  for (const int tid : targets.threads()) {
+    if (const std::optional<ThreadStatus> thread = read_thread(tid)) pids.push_back(thread->pid);
+  }
+  sort_unique(pids);
+  return pids;
+}
+
+// What the path means to each target, through its own mounts and links.
+std::vector<TargetFile> open_in_target_roots(const std::string& path, const Targets& targets) {
+  FileSet files;
+  for (const int pid : targets.traces_workload ? IdList{} : processes_of(targets)) {
+    const std::optional<TargetRoot> root = TargetRoot::of_task(pid);
+    const Fd file = root ? root->open(path) : Fd();
+    if (file.valid()) files.add(path, fmt::format("/proc/self/fd/{}", file.get()));
+  }
+  return files.take();
+}
+
 void add_mapped_files(int pid, FileSet& files) {
   for_each_executable_mapping(pid, [&](const Mapping& mapping) {
     if (mapping.inode == 0) return;
@@ -107,12 +128,7 @@ std::vector<TargetFile> list_target_files(const Targets& targets) {
     add_workload_files(targets.program, files);
     return files.take();
   }
-  IdList pids;
-  for (const int tid : targets.threads()) {
-    if (const std::optional<ThreadStatus> thread = read_thread(tid)) pids.push_back(thread->pid);
-  }
-  sort_unique(pids);
-  for (const int pid : pids) add_mapped_files(pid, files);
+  for (const int pid : processes_of(targets)) add_mapped_files(pid, files);
   return files.take();
 }
 
@@ -143,6 +159,7 @@ Result<std::vector<TargetFile>> find_target_files(const std::string& name, const
 
   // A target may load it later, or start a child that does.
   if (!is_path) found = list_installed_libraries({name});
+  if (name.starts_with('/')) found = open_in_target_roots(name, targets);
   FileSet files;
   if (found.empty() && files.add(name, name)) found = files.take();
   if (!found.empty()) return found;

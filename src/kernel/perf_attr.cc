@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "event/record.h"
-#include "unwind/registers.h"
 
 namespace ringside {
 namespace {
@@ -29,9 +28,9 @@ size_t stack_copy_size(const EventSpec& spec, const AttrBasis& basis, size_t rin
   return basis.overwrite ? long_copy_for(ring_size, 256) : kShortCopy;
 }
 
-void copy_user_state(perf_event_attr& attr, size_t stack_bytes) {
+void copy_user_state(perf_event_attr& attr, const AttrBasis& basis, size_t stack_bytes) {
   attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  attr.sample_regs_user = kUnwindRegisterMask;
+  attr.sample_regs_user = basis.register_mask;
   attr.sample_stack_user = static_cast<uint32_t>(stack_bytes);
 }
 
@@ -104,7 +103,7 @@ perf_event_attr event_attr(const EventSpec& spec, const AttrBasis& basis, size_t
     attr.exclude_callchain_kernel = !spec.stack.kernel || !basis.kernel_allowed;
     attr.exclude_callchain_user = !spec.stack.user;
   }
-  if (spec.stack.user) copy_user_state(attr, stack_copy_size(spec, basis, ring_size));
+  if (spec.stack.user) copy_user_state(attr, basis, stack_copy_size(spec, basis, ring_size));
   return attr;
 }
 
@@ -116,7 +115,7 @@ std::optional<perf_event_attr> stack_copy_attr(const EventSpec& spec, const Attr
   }
   perf_event_attr attr = bare_event_attr(spec, basis);
   attr.disabled = 0;  // it follows its group's leader
-  copy_user_state(attr, long_copy_for(ring_size, 16));
+  copy_user_state(attr, basis, long_copy_for(ring_size, 16));
   return attr;
 }
 

@@ -19,6 +19,7 @@ struct AttrBasis {
   bool kernel_allowed = true;  // else perf_event_paranoid confines us to user space
   bool overwrite = false;
   UnwindMode unwind = UnwindMode::kAuto;
+  uint64_t register_mask = 0;  // the user registers that unwinding needs
 };
 
 // An event that never fires: it owns a ring, or carries records about tasks.

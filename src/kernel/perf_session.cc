@@ -7,6 +7,7 @@
 
 #include "kernel/cpus.h"
 #include "kernel/janitor.h"
+#include "kernel/procfs.h"
 
 namespace ringside {
 
@@ -19,7 +20,10 @@ PerfSession::PerfSession(const std::vector<EventSpec>& specs, const Targets& tar
       targets_(targets),
       channels_(channels),
       messages_(messages),
-      basis_{.clock = clock.id(), .overwrite = options.overwrite, .unwind = options.unwind},
+      basis_{.clock = clock.id(),
+             .overwrite = options.overwrite,
+             .unwind = options.unwind,
+             .register_mask = options.register_mask},
       rings_(specs, options.rings, basis_, clock),
       filter_state_(specs.size(), Filter::kUntried) {}
 
@@ -38,12 +42,12 @@ PerfSession::~PerfSession() {
 }
 
 Result<> PerfSession::open() {
+  const IdList online = TRY(online_cpus());
   probe_kernel();
   for (const EventSpec& spec : specs_) {
     if (basis_.kernel_allowed || !spec.exclude.user) continue;
     return explain_open_error(EACCES, "samples of the kernel", {}, {.pid = 0});
   }
-  const IdList online = TRY(online_cpus());
   // A thread's events survive hotplug, but cannot be added to its children later.
   const IdList cpus = targets_.has_tasks() ? TRY(present_cpus()) : online;
   const Reach reach = choose_reach(cpus.size());
@@ -121,9 +125,11 @@ void PerfSession::subscribe(Reach reach) {
     if (spec.needs_mappings() && mappings != Reach::kWholeCpus) mappings = reach_of(spec);
     kernel_stacks = kernel_stacks || spec.stack.kernel;
   }
+  // On threads, mappings also show that an exec kept its events; see attach_again().
   const auto follow_tasks = [&](Reach where, bool with_symbols) {
-    add_subscription({.role = Channel::Role::kTasks, .with_mappings = mappings == where},
-                     tasks_attr(basis_, mappings == where, with_symbols), where);
+    add_subscription(
+        {.role = Channel::Role::kTasks, .with_mappings = mappings == where},
+        tasks_attr(basis_, mappings == where || where == Reach::kThreads, with_symbols), where);
   };
   const bool symbols = kernel_stacks && has_kernel_symbol_records_ && basis_.kernel_allowed;
   if (follows_every_task_) follow_tasks(Reach::kWholeCpus, symbols);
@@ -179,6 +185,19 @@ Result<> PerfSession::attach_threads(const IdList& cpus) {
     sort_unique(attached);
   }
   return {};
+}
+
+Result<> PerfSession::attach_again(int pid) {
+  const IdList cpus = TRY(present_cpus());
+  for (const int tid : list_threads(pid)) {
+    for (Subscription subscription : subscriptions_) {
+      if (subscription.reach != Reach::kThreads) continue;
+      subscription.attr.enable_on_exec = 0;
+      subscription.attr.disabled = 0;
+      for (const int cpu : cpus) TRY(attach(subscription, {.pid = tid, .cpu = cpu}));
+    }
+  }
+  return enable();
 }
 
 Result<> PerfSession::attach_cpu(int cpu) {

@@ -12,6 +12,7 @@ struct SessionOptions {
   RingOptions rings;
   UnwindMode unwind = UnwindMode::kAuto;
   bool overwrite = false;
+  uint64_t register_mask = 0;
 };
 
 // The perf events of a run, opened on its targets and writing to one set of rings.
@@ -37,6 +38,11 @@ class PerfSession {
   // Whether every thread that was attached has exited, and all that inherited from it. Nothing if
   // no threads were attached.
   std::optional<bool> threads_gone();
+
+  bool attached_threads() const { return living_threads_.has_value(); }
+  // The kernel drops a thread's events when it runs a setuid or unreadable program. This opens them
+  // again, on it and on the threads that it has made since.
+  Result<> attach_again(int pid);
 
   const RingSet& rings() const { return rings_; }
   bool kernel_took_filter(size_t spec) const { return filter_state_[spec] == Filter::kInKernel; }

@@ -31,6 +31,7 @@ Result<int> EventLoop::run(Nanos before_records) {
     const Nanos now = parts_.clock.now();
     if (now - last_chores_ >= kChorePeriod) health = do_chores(now);
     const bool more = step(now);
+    for (const int pid : pipeline_.take_dropped_processes()) attach_again(pid);
     if (!more) {
       report_.flush();
       // What woke us is still too young to be in order, so give it that long.
@@ -76,6 +77,7 @@ Result<> EventLoop::start(Nanos before_records) {
   const RunOptions& options = parts_.options;
   if (options.duration) deadline_ = start_ + *options.duration;
   if (options.usage_period) next_usage_ = start_ + *options.usage_period;
+  pipeline_.set_deadline(deadline_);
   pipeline_.begin(start_);
   parts_.counters.begin(start_);
   TRY(parts_.session.enable());
@@ -104,6 +106,16 @@ bool EventLoop::step(Nanos now) {
   }
   if (pipeline_.stages().outer_plan().overwrite) read_flight_recorder(horizon);
   return pipeline_.step(horizon);
+}
+
+void EventLoop::attach_again(int pid) {
+  if (!is_running(pid)) return;
+  const Nanos from = parts_.clock.now();
+  const Result<> attached = parts_.session.attach_again(pid);
+  if (!attached.ok()) report_.warn("{} stays untraced: {}", pid, attached.error().cause);
+  pipeline_.expect_repeats();
+  queue_.push(make_record(kGapRecord, GapBody{0, parts_.clock.now()}, {.time = from}));
+  wants_rescan_ = true;
 }
 
 void EventLoop::read_flight_recorder(Nanos horizon) {
@@ -226,9 +238,10 @@ bool EventLoop::targets_gone() {
     return std::none_of(targets.cgroups.begin(), targets.cgroups.end(),
                         [](const Cgroup& cgroup) { return cgroup.exists(); });
   }
-  if (const std::optional<bool> gone = parts_.session.threads_gone()) return *gone;
-  // The record of a last child's birth may still be on its way, so look twice.
-  checks_without_targets_ = scanner_->any_target_running() ? 0 : checks_without_targets_ + 1;
+  // The record of a last child's birth, or of an exec, may still be on its way, so look twice.
+  const std::optional<bool> threads_gone = parts_.session.threads_gone();
+  const bool gone = threads_gone ? *threads_gone : !scanner_->any_target_running();
+  checks_without_targets_ = gone ? checks_without_targets_ + 1 : 0;
   return checks_without_targets_ > 1;
 }
 

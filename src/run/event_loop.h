@@ -37,6 +37,7 @@ class EventLoop {
   Result<> start(Nanos before_records);
   void add_new_rings();
   bool step(Nanos now);
+  void attach_again(int pid);
   void read_flight_recorder(Nanos horizon);
   void wait(Nanos timeout, bool for_rings);
   Nanos time_to_next_duty(Nanos now) const;

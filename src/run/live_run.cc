@@ -7,6 +7,7 @@
 #include "run/event_loop.h"
 #include "run/shell.h"
 #include "run/target_fit.h"
+#include "unwind/registers.h"
 
 namespace ringside {
 namespace {
@@ -32,7 +33,9 @@ class LiveRun final : public Machine {
   Result<int> run(const CommandSet& commands) {
     const RunOptions& options = invocation_.run;
     RunReport& report = pipeline_.report();
-    report.show_progress(err_.is_terminal() && !options.json && !options.quiet);
+    if (err_.is_terminal() && !options.json && !options.quiet) {
+      report.show_progress(options.targets.workload.empty() ? 0 : err_.terminal().rows);
+    }
     targets_ = TRY(Targets::resolve(options.targets, report));
     TRY(check_cpus_exist(options.watched_cpus, "--perfeval-cpus"));
     for (const int pid : options.watched_pids) TRY(check_process_exists(pid));
@@ -42,7 +45,8 @@ class LiveRun final : public Machine {
 
     // Forked before any limit is raised, so that it starts with the user's.
     if (!targets_.program.empty()) {
-      workload_ = TRY(Workload::fork(targets_.program, options.targets.workload, signals_));
+      workload_ = TRY(Workload::fork(targets_.program, options.targets.workload,
+                                     options.json && !options.output, signals_));
       targets_.workload_pid = workload_->pid();
     }
     const Nanos before_records = clock_.now();
@@ -58,11 +62,13 @@ class LiveRun final : public Machine {
     const std::vector<EventSpec>& specs = pipeline_.stages().specs();
     const SessionOptions setup{.rings = {options.ring_pages.value_or(0), options.wake_percent},
                                .unwind = options.unwind,
-                               .overwrite = pipeline_.stages().outer_plan().overwrite};
+                               .overwrite = pipeline_.stages().outer_plan().overwrite,
+                               .register_mask = kUnwindRegisterMask};
     counters_.emplace(pipeline_.stages().specs(), targets_, clock_, pipeline_.report());
     TRY(counters_->open());
     session_.emplace(specs, targets_, setup, clock_, pipeline_.channels(), pipeline_.report());
     TRY(session_->open());
+    if (session_->attached_threads()) pipeline_.watch_for_dropped_processes();
     if (session_->may_cover_twice()) pipeline_.expect_repeats();
     for (size_t index = 0; index < specs.size(); ++index) {
       const EventSpec& spec = specs[index];

@@ -55,6 +55,10 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
     return usage_error("-N, --sampling-limit and --perfeval-* need samples, and counters give none")
         .with_fix("end the run with --duration, or count with top");
   }
+  if (run.event_limit && stages_.outer_plan().overwrite) {
+    return usage_error("-N keeps the first events and --overwrite the last")
+        .with_fix("drop -N; -m sets how many --overwrite keeps");
+  }
   if (run.histograms && !stages_.any(&Plan::has_histograms)) {
     return usage_error("--hist: this run has no percentiles to draw")
         .with_fix("drop it, or use a command that measures, such as syscalls or num-dist");
@@ -99,9 +103,9 @@ void Pipeline::begin(Nanos start) {
 }
 
 [[gnu::noinline]] void Pipeline::advance(Nanos time) {
-  time = std::min(time, end_ - 1);
+  time = std::min({time, end_ - 1, deadline_ - 1});
   stages_.advance(time);
-  next_boundary_ = stages_.next_boundary();
+  next_boundary_ = std::min(stages_.next_boundary(), deadline_);
   if (!rate_guard_) return;
   done_ = done_ || !rate_guard_->advance(time);
   if (done_) close_at(time);
@@ -123,7 +127,7 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
   }
   if (event.time >= next_boundary_) [[unlikely]] {
     advance(event.time);
-    if (done_) return;
+    if (done_ || event.time >= deadline_) return;
   }
 
   Binding& binding = bindings_[channel->spec];
@@ -182,7 +186,11 @@ inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_
     report_.detail("record of type {} and {} bytes at {} on CPU {}", record.type(),
                    record.bytes().size(), tail.time, tail.cpu);
   }
-  if (record.type() == kGapRecord) {
+  const Channel* channel = channels_.find(tail.id);
+  const auto verdict = execs_ ? execs_->judge(record, channel) : ExecWatch::Verdict::kOrdinary;
+  if (verdict != ExecWatch::Verdict::kOrdinary) {
+    if (verdict == ExecWatch::Verdict::kDropped) on_dropped_process(tail.pid);
+  } else if (record.type() == kGapRecord) {
     on_gap(record);
   } else if (record.type() == kReadingRecord) {
     on_reading(record);
@@ -197,8 +205,19 @@ inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_
     stages_.report(tail.time, false);
     report_.renderer().status("mark", tail.time, line, std::array{Note{"text", line}});
   } else {
-    system_.apply(record, channels_.find(tail.id));
+    system_.apply(record, channel);
   }
+}
+
+void Pipeline::on_dropped_process(int pid) {
+  report_.warn(
+      "{}({}) is setuid or unreadable, so the kernel dropped its events at exec; at least its "
+      "first "
+      "moments are missing, and any children from them",
+      system_.tasks.name(pid), pid);
+  accounts_.add("execs_dropped", "processes dropped at exec", 1);
+  system_.tasks.set_mappings_known(pid, false);
+  dropped_processes_.push_back(pid);
 }
 
 void Pipeline::on_reading(Record record) {
@@ -230,6 +249,7 @@ void Pipeline::on_gap(Record record) {
     wants_rescan_ = true;
     return;
   }
+  if (record.time() >= deadline_) return;
   const Gap gap{record.tail().cpu, record.time(), body.to, body.count};
   accounts_.lost += gap.count;
   if (gap.count == 0) accounts_.add("gaps_uncounted", "gaps of unknown size", 1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "merge/merger.h"
+#include "run/exec_watch.h"
 #include "run/expression_runtime.h"
 #include "run/rate_guard.h"
 #include "run/sample_gate.h"
@@ -18,7 +19,9 @@ class Pipeline {
   // Set-up, in this order. Between these, the caller opens the events of specs().
   Result<> plan(Catalog& catalog, const CommandSet& commands, TargetKind targets);
   Result<> filter_in_user_space(size_t spec);
-  void expect_repeats() { repeats_.emplace(); }
+  void expect_repeats() {
+    if (!repeats_) repeats_.emplace();
+  }
   void add_source(Source& source) { merger_.add(source); }
   void begin(Nanos start);
 
@@ -40,6 +43,12 @@ class Pipeline {
   // Once for each loss of task records.
   bool take_rescan_request() { return std::exchange(wants_rescan_, false); }
 
+  // Events are opened on threads, so an exec can cost a process its events.
+  void watch_for_dropped_processes() { execs_.emplace(); }
+  std::vector<int> take_dropped_processes() { return std::exchange(dropped_processes_, {}); }
+  // Later events and losses are not part of the run, however late it notices.
+  void set_deadline(Nanos deadline) { deadline_ = deadline; }
+
   RunReport& report() { return report_; }
   System& system() { return system_; }
   Stages& stages() { return stages_; }
@@ -60,6 +69,7 @@ class Pipeline {
   void identify_released_task(Event& event, const Binding& binding) const;
   void on_other(Record record);
   void on_reading(Record record);
+  void on_dropped_process(int pid);
   void on_gap(Record record);
   void advance(Nanos time);
 
@@ -86,6 +96,9 @@ class Pipeline {
   Nanos whole_from_ = 0;
   Nanos whole_until_ = kNever;
   Nanos next_boundary_ = kNever;
+  Nanos deadline_ = kNever;
+  std::vector<int> dropped_processes_;
+  std::optional<ExecWatch> execs_;
   bool done_ = false;
   bool giving_up_ = false;
   bool counted_any_ = false;

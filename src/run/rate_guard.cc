@@ -17,6 +17,7 @@ void RateGuard::count(const Event& event) {
 
 void RateGuard::count(const Gap& gap) {
   total_ += gap.count;
+  lost_ += gap.count;
   if (watches_cpu(gap.cpu) && gap.count > 0) by_cpu_[gap.cpu] += gap.count;
 }
 
@@ -40,6 +41,10 @@ bool RateGuard::evaluate() {
   for (const auto* counts : {&by_cpu_, &by_thread_}) {
     uint64_t sum = 0;
     for (const auto& [instance, events] : *counts) sum += events;
+    // Whose events were lost is unknown, so threads get their share of those seen.
+    if (counts == &by_thread_ && sum > 0) {
+      sum += static_cast<uint64_t>(__uint128_t{lost_} * sum / (total_ - lost_));
+    }
     matched = std::max(matched, per_second(sum));
     if (sum > 0) average = std::max(average, per_second(sum) / std::ssize(*counts));
   }
@@ -52,7 +57,7 @@ bool RateGuard::evaluate() {
         std::array{Note{"total_per_second", total}, Note{"matched_per_second", matched},
                    Note{"average_per_second", average}});
   }
-  total_ = 0;
+  total_ = lost_ = 0;
   by_cpu_.clear();
   by_thread_.clear();
   if (static_cast<uint64_t>(average) <= options_.sampling_limit.value_or(UINT64_MAX)) return true;

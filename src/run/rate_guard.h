@@ -33,6 +33,7 @@ class RateGuard {
   RunReport& report_;
   Nanos boundary_ = kNever;
   uint64_t total_ = 0;
+  uint64_t lost_ = 0;
   absl::flat_hash_map<int, uint64_t> by_cpu_;
   absl::flat_hash_map<int, uint64_t> by_thread_;
 };

@@ -21,6 +21,10 @@ std::string flame_graph_path(const std::string& name) {
   return as_named ? name : name + ".folded";
 }
 
+Error same_file_twice(const std::string& path) {
+  return usage_error("two outputs would go to '{}'", path).with_fix("rename one, or give an alias");
+}
+
 Result<> write_whole_flame_graph(const std::string& path, const StackProfile& profile) {
   WholeFile file = TRY(WholeFile::create(path));
   TRY(write_folded(file, profile));
@@ -48,6 +52,7 @@ Result<> RunReport::check_exports(bool has_profile, bool has_tables) const {
           .with_fix(has_tables ? "export .html, or add -g if the command has it"
                                : "add -g, or keep the events with --json");
     }
+    if (files_.contains(path) || path == invocation_.run.output) return same_file_twice(path);
     TRY(check_writable(path));
   }
   return {};
@@ -69,17 +74,27 @@ void RunReport::profile(const StackProfile& profile, Nanos time) {
 }
 
 void RunReport::progress(std::string_view line) {
-  if (!progress_shown_) return;
+  if (!progress_rows_) return;
   out_.flush();
-  // The cursor stays at the left, so that a workload's output overwrites the line.
-  err_.buffer().append(printable(line) + "\033[K\r");
+  TextBuffer& terminal = err_.buffer();
+  if (*progress_rows_ < 2) {
+    terminal.append(printable(line) + "\033[K\r");
+  } else {
+    // Makes room below the cursor and lets only the rows above scroll; ESC 7 and 8 keep the cursor.
+    if (!progress_pending_) {
+      terminal.append(fmt::format("\033D\033M\0337\033[1;{}r\0338", *progress_rows_ - 1));
+    }
+    terminal.append(fmt::format("\0337\033[{};1H{}\033[K\0338", *progress_rows_, printable(line)));
+  }
   err_.flush();
   progress_pending_ = true;
 }
 
 void RunReport::erase_progress() {
   if (!progress_pending_) return;
-  err_.buffer().append("\033[K");
+  err_.buffer().append(*progress_rows_ < 2
+                           ? "\033[K"
+                           : fmt::format("\0337\033[r\033[{};1H\033[K\0338", *progress_rows_));
   err_.flush();
   progress_pending_ = false;
 }
@@ -104,8 +119,8 @@ Result<> RunReport::open_flame_graph(const std::string& name) {
 Result<Sink*> RunReport::open_data_file(const std::string& path) {
   TRY(check_writable(path));
   const auto [file, is_new] = files_.try_emplace(path, path);
-  if (is_new) return &file->second;
-  return usage_error("two outputs would go to '{}'", path).with_fix("rename one, or give an alias");
+  if (!is_new || path == invocation_.run.output) return same_file_twice(path);
+  return &file->second;
 }
 
 void RunReport::flame_graph(const std::string& name, const StackProfile& profile,

@@ -17,7 +17,8 @@ class RunReport final : public Report {
 
   // Before anything else.
   void start(KernelNames& names);
-  void show_progress(bool shown) { progress_shown_ = shown; }
+  // With the terminal's `rows`, the line keeps to the last one, out of a workload's way.
+  void show_progress(int rows) { progress_rows_ = rows; }
   // Nobody reads the output any more, as after `| head`: the run ends without a word.
   void mute() { muted_ = true; }
   // Fails if an export could not be written, or would have nothing in it.
@@ -59,7 +60,7 @@ class RunReport final : public Report {
   Document document_;
   std::optional<Error> failure_;
   bool muted_ = false;
-  bool progress_shown_ = false;
+  std::optional<int> progress_rows_;
   bool progress_pending_ = false;
 };
 

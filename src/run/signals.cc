@@ -18,6 +18,9 @@ Result<Signals> Signals::block() {
   for (const int number : {SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGPIPE, SIGXFSZ}) {
     sigaddset(&set, number);
   }
+  struct sigaction hangup {};
+  ::sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaddset(&set, SIGHUP);  // else under nohup
   ::sigprocmask(SIG_BLOCK, &set, &signals.original_);
   signals.fd_.reset(::signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals.fd_.valid()) return system_error(errno, "cannot make a signalfd");
@@ -38,7 +41,7 @@ void Signals::collect() {
   while (::read(fd(), &info, sizeof info) == sizeof info) {
     const auto number = static_cast<int>(info.ssi_signo);
     sigaddset(&arrived_, number);
-    if ((number == SIGINT || number == SIGTERM) && !stop_time_) {
+    if ((number == SIGINT || number == SIGTERM || number == SIGHUP) && !stop_time_) {
       stop_time_ = read_clock(CLOCK_MONOTONIC);
     }
   }

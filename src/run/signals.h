@@ -19,7 +19,7 @@ class Signals {
   // True once for each batch of that signal.
   bool take(int number);
 
-  // SIGINT or SIGTERM.
+  // SIGINT, SIGTERM or SIGHUP.
   bool stop_requested() const { return stop_time_.has_value(); }
   // That was so long ago that whatever still waits must be abandoned.
   bool out_of_patience();

@@ -32,7 +32,7 @@ StackId StackCapture::capture(const Event& event, uint32_t spec, const StackRequ
 
   // The event that a waiting copy was taken for may have been lost or filtered out.
   Copy& copy = copy_of(event.cpu);
-  if (std::exchange(copy.tid, -1) == event.tid && copy.spec == spec &&
+  if (copy.spec == spec && std::exchange(copy.tid, -1) == event.tid &&
       as_text(copy.registers) == as_text(stack.registers) &&
       as_text(copy.bytes).starts_with(as_text(stack.user_stack))) {
     stack.user_stack = copy.bytes;

@@ -120,7 +120,7 @@ void end_descendants(int leash) {
 }  // namespace
 
 Result<Workload> Workload::fork(const std::string& program, const std::vector<std::string>& words,
-                                Signals& signals) {
+                                bool stdout_is_ours, Signals& signals) {
   auto [leash, keeper_leash] = TRY(socket_pair());
   auto [news, keeper_news] = TRY(socket_pair());
   auto [gate, workload_gate] = TRY(socket_pair());
@@ -133,6 +133,7 @@ Result<Workload> Workload::fork(const std::string& program, const std::vector<st
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     leash.reset();
     gate.reset();
+    if (stdout_is_ours) ::dup2(STDERR_FILENO, STDOUT_FILENO);
     const pid_t child = ::fork();
     if (child < 0) ::_exit(kExecFailed);
     if (child == 0) become_workload(program, words, signals, workload_gate.get());

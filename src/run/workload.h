@@ -12,9 +12,10 @@ namespace ringside {
 // first, by any means, the keeper ends the workload and all its descendants.
 class Workload {
  public:
-  // The workload waits, before its exec, for release().
+  // The workload waits, before its exec, for release(). With `stdout_is_ours`, its own goes to
+  // stderr.
   static Result<Workload> fork(const std::string& program, const std::vector<std::string>& words,
-                               Signals& signals);
+                               bool stdout_is_ours, Signals& signals);
   Workload(Workload&& other) noexcept = default;
   Workload& operator=(Workload&& other) noexcept = default;
   ~Workload();

@@ -31,7 +31,7 @@ void System::apply(Record record, const Channel* channel) {
       apply_name(record, channel);
       break;
     case PERF_RECORD_MMAP2:
-      apply_mapping(record, channel != nullptr);
+      if (channel == nullptr || channel->with_mappings) apply_mapping(record, channel != nullptr);
       break;
     case kClockRecord:
       if (const auto clock = record.body<ClockBody>()) {

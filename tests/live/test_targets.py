@@ -1,10 +1,11 @@
 """Whose events a run takes, and when it ends."""
 
 import os
+import shutil
 import signal
 from collections import Counter
 
-from support import LOAD, MARKER, RINGSIDE, Lines, ringside, ringside_json, run
+from support import LOAD, MARKER, RINGSIDE, Lines, read_until, ringside, ringside_json, run
 
 
 def tracer_of(start, *target, before=()):
@@ -150,3 +151,19 @@ def test_inside_a_time_namespace():
     )
     lines = Lines(done.stdout)
     assert lines.serials() == [*range(50), 0] and lines.summary["late"] == 0
+
+
+def test_a_process_that_runs_a_setuid_program_is_attached_again(start, tmp_path):
+    program = shutil.copy(LOAD, tmp_path / "setuid")
+    os.chown(program, 65533, -1)
+    os.chmod(program, 0o4755)
+    shell = start("sh", "-c", f"echo ready; read go; exec {program} pause family=3").ready()
+    tracer = tracer_of(start, "-p", shell.pid)
+    shell.stdin.write(b"\n")
+    shell.ready()
+    early = read_until(tracer.stdout, '"type":"lost"')
+    shell.go()
+    lines = Lines(early + tracer.finish()[0])
+    assert lines.serials() == [0, 1, 2] * 2
+    assert lines.summary["execs_dropped"] == 1
+    assert "setuid(" in lines.of_type("warning")[0]["text"]

@@ -322,7 +322,7 @@ def test_stat_refuses_a_filter_that_the_kernel_does():
 
 def touched(done, count):
     """The faults on the pages of touch_pages, which must be one on each, in order."""
-    (first,) = [int(line, 16) for line in done.stdout.split("\n") if line.startswith("0x")]
+    (first,) = [int(line, 16) for line in done.stderr.split("\n") if line.startswith("0x")]
     events = [
         event
         for event in Lines(done.stdout).events

@@ -267,3 +267,41 @@ def test_every_command_has_help_with_examples():
         assert "--json" in text and max(map(len, text.split("Examples:")[0].splitlines())) <= 110
         assert json.loads(ringside("help", command, "--json").stdout.split("\n")[0])["text"]
     assert re.fullmatch(r"ringside \d+\.\d+\.\d+\n", ringside("-V").stdout)
+
+
+def test_a_path_means_the_targets_own_file(start, tmp_path):
+    libc = "/lib/x86_64-linux-gnu/libc.so.6"
+    script = (
+        f"cp {libc} {tmp_path} && mount --bind {tmp_path}/libc.so.6 {libc} && "
+        f"exec {LOAD} pause probed=1"
+    )
+    load = start("unshare", "--mount", "sh", "-c", script).ready()
+    tracer = start(
+        RINGSIDE,
+        "trace",
+        "-v",
+        "--json",
+        "-e",
+        f'uprobe:malloc@"{libc}"/arg1==770000/',
+        "-p",
+        load.pid,
+    ).tracing()
+    load.go()
+    assert len(Lines(tracer.finish()[0]).events) == 1
+
+
+def test_json_keeps_stdout_to_itself_and_a_hangup_ends_the_run_whole(start):
+    script = f"printf hi; exec {LOAD} calls=1 pause"
+    tracer = start(RINGSIDE, "trace", "--json", "-e", MARKER, "--", "sh", "-c", script)
+    assert read_until(tracer.stderr, "ready") == "hiready\n"
+    out = tracer.finish(signal.SIGHUP)[0]
+    assert [json.loads(line)["type"] for line in out.splitlines()] == ["event", "event", "summary"]
+
+
+def test_a_negative_argument_needs_a_cast_and_the_user_is_told():
+    def opens(test):
+        return ringside_json("trace", "-e", f"syscalls:sys_enter_openat/{test}/", "true")
+
+    assert "write (int)dfd" in opens("dfd == -100").of_type("warning")[0]["text"]
+    cast = opens("(int)dfd == -100")
+    assert cast.events and not cast.of_type("warning")

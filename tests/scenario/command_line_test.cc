@@ -37,6 +37,8 @@ TEST(CommandLine, MistakesGetTheirCauseAndFix) {
       {{"trace", "-e", "demo:tick", "--lines"}, "no effect without stacks", "add -g"},
       {{"trace", "-e", "demo:tick", "--export", "a.html"}, "no stacks", "add -g"},
       {{"trace", "-e", "profile/-p 1/"}, "in profile: profile has no option '-p'", "outer command"},
+      {{"trace", "-e", "demo:tick", "--overwrite", "-N", "2"}, "the last", "drop -N"},
+      {{"profile", "-o", "a.svg", "--export", "a.svg"}, "two outputs", "rename"},
       {{"expr", "-e", "demo:*", "1"}, "exactly one event", "name one"},
       {{"expr", "-e", "demo:tick", std::string(999, '(') + "1" + std::string(999, ')')},
        "256",

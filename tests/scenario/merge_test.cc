@@ -49,7 +49,7 @@ class RingSimulation {
   }
 
  private:
-  size_t below(size_t bound) { return random_() % bound; }
+  size_t below(size_t bound) { return random_() % std::max<size_t>(bound, 1); }
 
   void write() {
     now_ += below(3);
