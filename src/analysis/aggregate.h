@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/histogram.h"
+#include "base/huge_pages.h"
 #include "report/table.h"
 
 namespace ringside {
@@ -193,10 +194,20 @@ class Aggregate {
   }
 
   void rebuild_index(size_t slots) {
-    if (slots != index_.size()) std::vector<uint32_t>().swap(index_);
+    if (slots != index_.size()) {
+      std::vector<uint32_t>().swap(index_);
+      index_.reserve(slots);
+      prefer_huge_pages(index_.data(), slots * sizeof(uint32_t));
+    }
     index_.assign(slots, 0);
-    size_t number = 0;
-    for (const Entry& entry : *this) index_entry(entry.key, ++number);
+    // The rings fill while this runs, so the cache misses are made to overlap.
+    constexpr size_t kAhead = 16;
+    for (size_t i = 0; i < size_; ++i) {
+      if (i + kAhead < size_) {
+        __builtin_prefetch(&index_[hash_of(entries_[i + kAhead].key) & (slots - 1)], 1);
+      }
+      index_entry(entries_[i].key, i + 1);
+    }
   }
 
   // Linear probing without tombstones: each later slot of the run moves back if its home allows.

@@ -82,7 +82,7 @@ class LiveRun final : public Machine {
   }
 
   std::string printk_formats() override { return catalog_.printk_formats(); }
-  KernelSymbols::Source kernel_code() const override { return {}; }
+  KernelSymbols::Source kernel_code() const override { return {.open_query = SymbolQuery::open}; }
   std::vector<RecordBytes> read_mappings(int pid) override {
     return mapping_records(pid, clock_.now());
   }

@@ -90,7 +90,7 @@ std::string explain_silence(const Targets& targets, const std::vector<EventSpec>
   if (any([](const EventSpec& spec) { return spec.frequency > 0; })) {
     reasons.push_back(targets.describe() + " may have been idle, or too brief for the frequency");
   } else {
-    reasons.push_back("they may not have occurred in " + targets.describe());
+    reasons.push_back(fmt::format("they may not have occurred (traced: {})", targets.describe()));
   }
   if (any([](const EventSpec& spec) { return !spec.filter.empty(); })) {
     reasons.emplace_back("the filter may match none");
