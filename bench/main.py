@@ -52,7 +52,7 @@ def show(costs: dict[str, Cost], events: int = 0) -> None:
     for name, cost in costs.items():
         each = f"{cost.cpu / events * 1e6:7.3f} µs an event" if events else ""
         seen = cost.number(r"(\d+) (?:events, |samples\))")
-        lost = cost.number(r"(\d+) lost") + cost.number(r"[Ll]ost (\d+) events\n")
+        lost = cost.number(r"(\d+) lost") if " lost" in cost.messages else "?"
         print(
             f"  {name:36}{cost.cpu:7.3f} s CPU {each}{cost.resident / MB:7.1f} MB"
             f"  workload {cost.workload_seconds:.2f} s  seen {seen or '?'}, lost {lost}"
@@ -237,6 +237,7 @@ def bench_keys(runs: int) -> None:
         )
         show(costs)
         none, few, many = costs.values()
+        judge("lost", many.number(r"(\d+) lost"), 0)
         judge("bytes a key, of the whole process", many.resident / 2_000_000, most)
         judge(
             "time a key at 2,000,000 / at 200,000",

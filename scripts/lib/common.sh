@@ -12,7 +12,7 @@ build_packages=(
 # Tests, and the programs that they and the benchmark trace.
 test_packages=(
   libgtest-dev librapidcheck-dev python3-pytest util-linux procps time
-  gcc-multilib binutils lld golang-go xz-utils libdebuginfod1 libjemalloc2 libtcmalloc-minimal4
+  libc6-dbg gcc-multilib binutils lld golang-go xz-utils libdebuginfod1 libjemalloc2 libtcmalloc-minimal4
   qemu-system-x86 busybox-static cpio kmod chromium
 )
 
