@@ -74,7 +74,7 @@ void append_stack_rows(TextBuffer& out, const StackProfile& profile, const Buffe
 void append_profile_json(TextBuffer& out, const StackProfile& profile, Nanos time,
                          const BufferDrain& drain) {
   // Other commands have a table of their own under their name.
-  const std::string name(profile.name());
+  const std::string& name = profile.name();
   open_profile_table(out, name == "profile" ? name : name + "_functions", profile, time);
   append_function_rows(out, profile);
   out.append("]}\n");

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support import LOAD, MARKER, RINGSIDE, Lines, read_until, ringside, ringside_json
+from support import LOAD, MARKER, RINGSIDE, Lines, read_until, ringside_json, run
 
 
 def assert_accounted(lines, generated):
@@ -17,7 +17,8 @@ def assert_accounted(lines, generated):
 
 def test_nothing_is_lost_at_full_speed():
     with open("/dev/null", "wb") as nowhere:
-        done = ringside("trace", "-e", MARKER, "--", LOAD, "pin=1", "calls=3000000", stdout=nowhere)
+        words = ("trace", "-e", MARKER, "--", LOAD, "pin=1", "calls=3000000")
+        done = run("taskset", "-c", 0, RINGSIDE, *words, stdout=nowhere)
     assert done.stderr == "ringside: 3000000 events, 0 lost\n"
 
 

@@ -18,7 +18,7 @@ enum class PointerForm : uint8_t {
   kPointee,  // prints the bytes that it points at
 };
 
-// Nothing for an extension that is not implemented.
+// Nothing for an unknown extension.
 std::optional<PointerForm> pointer_form(std::string_view extension);
 
 void append_symbol(TextBuffer& out, uint64_t address, std::string_view extension,
