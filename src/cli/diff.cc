@@ -68,7 +68,7 @@ const Utility kDiffUtility = {
                     .usage = "BEFORE AFTER [options]",
                     .about =
                         "Each file is folded text or pprof, from any tool, gzipped or not; - is "
-                        "standard input. Changes are ranked by share of the total, which suits "
+                        "standard input.\nChanges are ranked by share of the total, which suits "
                         "runs of different lengths.",
                     .examples = R"(# What grew, with a flame graph of the change
 ringside diff before.folded after.folded --export diff.html

@@ -51,8 +51,10 @@ Result<> Counters::attach(Tally& tally, const PerfPlace& place) {
   const EventSpec& spec = specs_[tally.spec];
   perf_event_attr attr = counter_attr(spec);
   attr.inherit = place.pid >= 0 && targets_.inherit;
-  // Not enabled later: a task being born at that moment could inherit it as disabled, for good.
-  attr.disabled = targets_.traces_workload;
+  // A thread's runs at once, since a task born during an enable could inherit it as disabled, for
+  // good; begin() discounts what that let in. A CPU's may come later, so it waits for its filter.
+  const bool on_thread = place.pid >= 0;
+  attr.disabled = targets_.traces_workload || !on_thread;
   attr.enable_on_exec = targets_.traces_workload;
   Result<PerfEvent> event = open_event(spec, attr, place);
   if (!event.ok()) {
@@ -60,6 +62,7 @@ Result<> Counters::attach(Tally& tally, const PerfPlace& place) {
     if (code == ESRCH || (code == ENODEV && cpu_incarnation(place.cpu) == 0)) return {};
     return event.take_error();
   }
+  if (!on_thread) event->enable();
   tally.counters.push_back({event.take(), place});
   return {};
 }

@@ -86,7 +86,7 @@ def test_kprobes_carry_arguments_and_results(guest):
     entry, result = Lines(done.stdout).events
     assert (entry["event"], entry["fields"]["arg3"]) == ("kprobe:ksys_write", 6)
     assert (result["event"], result["fields"]["retval"]) == ("kretprobe:ksys_write", 6)
-    assert done.stderr == b""
+    assert done.stderr == b"ready\n"  # and no probe is left
     wrong = guest.run(f"{RINGSIDE} trace -e kprobe:ksys_wirte -- true")
     assert wrong.returncode == 2 and b"did you mean 'ksys_write'?" in wrong.stderr
 

@@ -358,11 +358,10 @@ def test_page_faults_exports_a_table_by_function(tmp_path):
 
 def test_stat_counts_on_a_cpu_that_comes_back(guest):
     online = "/sys/devices/system/cpu/cpu2/online"
-    ours = 'raw_syscalls:sys_enter/id==110&&comm=="load"/'
     done = guest.run(
         f"""
         set -e
-        {RINGSIDE} stat -v --json -e '{ours}' -C 2 -i 1h > /tmp/counts 2> /tmp/said &
+        {RINGSIDE} stat -v --json -e {MARKER} -C 2 -i 1h > /tmp/counts 2> /tmp/said &
         until grep -q 'with rings of' /tmp/said; do sleep 0.1; done
         {LOAD} pin=2 calls=30 pin=0
         echo 0 > {online}
