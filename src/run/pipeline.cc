@@ -212,8 +212,7 @@ inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_
 void Pipeline::on_dropped_process(int pid) {
   report_.warn(
       "{}({}) is setuid or unreadable, so the kernel dropped its events at exec; at least its "
-      "first "
-      "moments are missing, and any children from them",
+      "first moments are missing, and any children from them",
       system_.tasks.name(pid), pid);
   accounts_.add("execs_dropped", "processes dropped at exec", 1);
   system_.tasks.set_mappings_known(pid, false);

@@ -4,14 +4,10 @@
 #include <cctype>
 #include <charconv>
 
+#include "base/text.h"
+
 namespace ringside::print {
 namespace {
-
-bool take_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
 
 int take_count(std::string_view& text, int otherwise) {
   int count = -1;
