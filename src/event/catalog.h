@@ -19,6 +19,9 @@ class Catalog {
   // Creates the probe.
   virtual Result<const Schema*> probe(const ProbeName& name) = 0;
   virtual bool has_cycle_counter() = 0;
+  // Something about the traced machine that is no event, such as its topology. A recording keeps
+  // the answers, so analyzers ask nowhere else. kernel/facts.cc lists the kinds.
+  virtual Result<std::string> fact(std::string_view kind, std::string_view subject) = 0;
 
   // One tracepoint, with a suggestion if there is none of that name.
   Result<const Schema*> find(std::string_view full_name);

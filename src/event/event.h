@@ -11,6 +11,10 @@ namespace ringside {
 // Names a call stack in the run's stack table.
 enum class StackId : uint32_t { kNone = 0 };
 
+// The machine that an event comes from. A run numbers its peers from 1.
+using HostId = uint16_t;
+inline constexpr HostId kThisHost = 0;
+
 // A borrowed view of one event: `payload` is valid for one callback.
 struct Event {
   Nanos time = 0;
@@ -21,6 +25,7 @@ struct Event {
   StackId stack = StackId::kNone;
   bool in_kernel = false;
   bool in_gap = false;  // events around this one were lost: it must not start or end a pair
+  HostId host = kThisHost;
   uint64_t ip = 0;
   uint64_t period = 0;
   const Schema* schema = nullptr;

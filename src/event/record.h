@@ -90,6 +90,9 @@ enum OwnRecordType : uint32_t {
   kReadingRecord,  // see reading.h
 };
 
+// The bodies of these start with the 64-bit index of a spec, which a replay renumbers.
+inline bool names_a_spec(uint32_t type) { return type == kReadingRecord; }
+
 // The gap starts at the record's time, on the record's CPU.
 struct GapBody {
   enum Kind : uint64_t { kEvents, kTaskRecords };

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/facts.h"
 #include "kernel/perf_event.h"
 #include "kernel/tracefs.h"
 
@@ -29,6 +30,10 @@ bool KernelCatalog::has_cycle_counter() {
   attr.disabled = 1;
   attr.exclude_kernel = 1;
   return PerfEvent::open(attr, {.pid = 0}).ok();
+}
+
+Result<std::string> KernelCatalog::fact(std::string_view kind, std::string_view subject) {
+  return read_fact(kind, std::string(subject));
 }
 
 std::string KernelCatalog::printk_formats() { return read("printk_formats").value_or(""); }

@@ -15,6 +15,7 @@ class KernelCatalog final : public Catalog {
   Result<std::vector<std::string>> names() override;
   Result<const Schema*> probe(const ProbeName& name) override;
   bool has_cycle_counter() override;
+  Result<std::string> fact(std::string_view kind, std::string_view subject) override;
 
   // The strings that tracepoints log by address; empty if tracefs cannot be read.
   std::string printk_formats();

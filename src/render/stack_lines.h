@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/text_buffer.h"
-#include "report/frame.h"
+#include "event/frame.h"
 
 namespace ringside {
 

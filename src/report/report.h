@@ -8,7 +8,7 @@
 #include "base/messages.h"
 #include "base/sink.h"
 #include "event/event.h"
-#include "report/frame.h"
+#include "event/frame.h"
 
 namespace ringside {
 

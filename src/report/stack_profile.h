@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/duration.h"
-#include "report/frame.h"
+#include "event/frame.h"
 
 namespace ringside {
 

@@ -11,7 +11,7 @@
 #include "elf/go_table.h"
 #include "elf/source_lines.h"
 #include "elf/symbol_table.h"
-#include "report/frame.h"
+#include "event/frame.h"
 #include "unwind/call_frames.h"
 
 namespace ringside {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "report/frame.h"
+#include "event/frame.h"
 #include "system/kernel_symbols.h"
 #include "system/modules.h"
 #include "system/stack_table.h"

@@ -5,10 +5,10 @@
 #include <string_view>
 
 #include "event/event.h"
+#include "event/frame.h"
 #include "event/mapping.h"
 #include "event/raw_stack.h"
 #include "report/accounts.h"
-#include "report/frame.h"
 #include "system/kernel_symbols.h"
 
 namespace ringside {

@@ -71,6 +71,12 @@ Result<const Schema*> FakeCatalog::probe(const ProbeName& name) {
   return find(full_name);
 }
 
+Result<std::string> FakeCatalog::fact(std::string_view kind, std::string_view subject) {
+  const auto found = facts.find(fmt::format("{} {}", kind, subject));
+  if (found == facts.end()) return system_error(ENOENT, fmt::format("cannot read {}", subject));
+  return found->second;
+}
+
 Result<std::string> FakeCatalog::format_of(std::string_view system, std::string_view name) {
   const auto found = formats_.find(fmt::format("{}:{}", system, name));
   if (found == formats_.end()) return system_error(ENOENT, name);

@@ -21,6 +21,9 @@ class FakeCatalog final : public Catalog {
   Result<std::vector<std::string>> names() override;
   Result<const Schema*> probe(const ProbeName& name) override;
   bool has_cycle_counter() override { return false; }
+  Result<std::string> fact(std::string_view kind, std::string_view subject) override;
+
+  std::map<std::string, std::string> facts;  // by "KIND SUBJECT"
 
  private:
   Result<std::string> format_of(std::string_view system, std::string_view name) override;
