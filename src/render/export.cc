@@ -50,6 +50,8 @@ Result<> write_export(const std::string& path, const Document& document) {
     case ExportFormat::kPprof:
       TRY(file.write(TRY(render_pprof(*document.profiles.front(), document))));
       break;
+    case ExportFormat::kPerfetto:
+      break;
   }
   return file.commit();
 }

@@ -10,7 +10,7 @@
 // Before a run starts, call export_format_of() and check_writable() on each path.
 namespace ringside {
 
-enum class ExportFormat { kHtml, kSvg, kFolded, kPprof };
+enum class ExportFormat { kHtml, kSvg, kFolded, kPprof, kPerfetto };
 
 // By extension, in any case.
 Result<ExportFormat> export_format_of(std::string_view path);

@@ -11,6 +11,8 @@
 
 namespace ringside {
 
+class Timeline;
+
 struct RunInfo {
   std::string command;  // "profile"
   std::string command_line;
@@ -28,6 +30,8 @@ struct Document {
   // Borrowed. Formats that hold one profile take the first.
   std::vector<const StackProfile*> profiles;
   std::vector<const HeatMap*> heat_maps;  // borrowed
+  const Timeline* timeline = nullptr;     // borrowed
+  bool timeline_in_page = false;          // else it is for Perfetto alone
   TableHistory tables;
 
   // Keeps a capped copy. Call it for every interval's table.

@@ -14,6 +14,7 @@ namespace ringside {
 
 class HeatMap;
 class StackProfile;
+class Timeline;
 struct Table;
 
 struct TaskLabel {
@@ -61,6 +62,9 @@ class Report : public Messages {
   // For --export, at the end: these must last until then.
   virtual void export_profile(const StackProfile& profile) = 0;
   virtual void export_heat_map(const HeatMap& heat_map) = 0;
+  // The run's one timeline, which all its commands fill, or null if no export would show it. Call
+  // it while planning. With `in_page`, an HTML export counts too.
+  virtual Timeline* export_timeline(bool /*in_page*/) { return nullptr; }
   // A file for lines of raw data, such as --heatmap writes. It lasts until the run ends.
   virtual Result<Sink*> open_data_file(const std::string& path) = 0;
   // For --flame-graph NAME. Opening it first lets a bad path fail before the run.

@@ -107,6 +107,19 @@ void RunReport::export_heat_map(const HeatMap& heat_map) {
   document_.heat_maps.push_back(&heat_map);
 }
 
+Timeline* RunReport::export_timeline(bool in_page) {
+  for (const std::string& path : invocation_.run.exports) {
+    const Result<ExportFormat> format = export_format_of(path);
+    if (!format) continue;
+    const bool shows_in_page = in_page && *format == ExportFormat::kHtml;
+    if (!shows_in_page && *format != ExportFormat::kPerfetto) continue;
+    if (!timeline_) timeline_ = std::make_unique<Timeline>();
+    document_.timeline = timeline_.get();
+    document_.timeline_in_page = document_.timeline_in_page || shows_in_page;
+  }
+  return timeline_.get();
+}
+
 Result<> RunReport::open_flame_graph(const std::string& name) {
   if (name.empty() && invocation_.run.json) {
     return usage_error("--flame-graph '' and --json both want stdout")
@@ -151,7 +164,8 @@ const std::optional<Error>& RunReport::failure() {
   return failure_;
 }
 
-void RunReport::finish(const Interval& run, const Accounts& accounts) {
+void RunReport::finish(const Interval& run, Accounts accounts) {
+  if (timeline_) timeline_->add_accounts(accounts);
   for (auto& [path, file] : files_) {
     file.flush();
     if (!file.failure()) note_written(path, {});

@@ -4,6 +4,7 @@
 
 #include "render/renderer.h"
 #include "report/document.h"
+#include "report/timeline.h"
 #include "run/data_file.h"
 #include "run/invocation.h"
 
@@ -32,6 +33,7 @@ class RunReport final : public Report {
   void progress(std::string_view line) override;
   void export_profile(const StackProfile& profile) override;
   void export_heat_map(const HeatMap& heat_map) override;
+  Timeline* export_timeline(bool in_page) override;
   Result<Sink*> open_data_file(const std::string& path) override;
   Result<> open_flame_graph(const std::string& name) override;
   void flame_graph(const std::string& name, const StackProfile& profile,
@@ -44,7 +46,7 @@ class RunReport final : public Report {
   }
   void flush() { out_.flush(); }
   // Writes the exports, then the accounts.
-  void finish(const Interval& run, const Accounts& accounts);
+  void finish(const Interval& run, Accounts accounts);
   // The first file that could not be written.
   const std::optional<Error>& failure();
 
@@ -57,6 +59,7 @@ class RunReport final : public Report {
   Sink& err_;
   std::unique_ptr<Renderer> renderer_;
   std::map<std::string, DataFile> files_;  // by path
+  std::unique_ptr<Timeline> timeline_;
   Document document_;
   std::optional<Error> failure_;
   bool muted_ = false;

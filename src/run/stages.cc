@@ -23,6 +23,7 @@ class Relay final : public Report {
   void progress(std::string_view /*line*/) override {}
   void export_profile(const StackProfile& profile) override { next_.export_profile(profile); }
   void export_heat_map(const HeatMap& heat_map) override { next_.export_heat_map(heat_map); }
+  Timeline* export_timeline(bool in_page) override { return next_.export_timeline(in_page); }
   Result<Sink*> open_data_file(const std::string& path) override {
     return next_.open_data_file(path);
   }
