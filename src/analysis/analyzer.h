@@ -79,6 +79,8 @@ class Analyzer {
   // For the events that its Plan counts.
   virtual void on_reading(const Reading& /*reading*/) {}
   virtual void on_gap(const Gap& /*gap*/) {}
+  // The kernel has stopped sampling some event on this CPU for being too frequent, or has resumed.
+  virtual void on_throttle(int /*cpu*/, bool /*stopped*/) {}
   // At each interval, when the user forces a report, and always once at the end.
   virtual void on_interval(const Interval& /*interval*/) {}
   // A few times a second, between events.

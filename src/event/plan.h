@@ -26,12 +26,27 @@ struct Exclusions {
   bool guest = false;
 };
 
+// Any event of any PMU, in the terms of perf_event_attr.
+struct PmuEvent {
+  uint32_t type = 0;
+  uint64_t config = 0;
+  uint64_t config1 = 0;  // of a breakpoint, bp_addr
+  uint64_t config2 = 0;  // of a breakpoint, bp_len
+  uint32_t breakpoint_type = 0;
+  uint8_t precision = 0;  // precise_ip
+
+  // PERF_TYPE_SOFTWARE with PERF_COUNT_SW_CPU_CLOCK, which counts nanoseconds.
+  static constexpr PmuEvent timer() { return {.type = 1}; }
+  bool operator==(const PmuEvent&) const = default;
+};
+
 struct EventSpec {
   enum class Kind {
     kTracepoint,  // probes too
     kCycles,
     kCpuClock,
     kPageFaults,
+    kPmu,      // `pmu` says which; the schema describes the payload of event/sample.h
     kCommand,  // the rows of a nested command
   };
 
@@ -41,6 +56,13 @@ struct EventSpec {
     kNamedTask,  // one of `task_fields` holds the id of a target, or of a workload before its exec
     kRunningOrNamedTask,
     kEveryTask,  // the analyzer decides, with Tasks::is_target()
+  };
+
+  // What a sample of a kPmu event adds to its payload; event/sample_extras.h says where.
+  struct Extras {
+    bool memory_access = false;  // the weight and the data source
+    bool group_counts = false;   // of a leader, on whole CPUs or cgroups
+    uint64_t registers = 0;      // a mask of those of the interrupted code, the kernel's too
   };
 
   Kind kind = Kind::kTracepoint;
@@ -65,6 +87,21 @@ struct EventSpec {
   bool is_counted() const { return read_period > 0; }
   bool needs_mappings() const { return stack.user || names_ip; }
   bool undoes_others = false;  // a missed hit invents a result, so narrowing it is warned of
+
+  PmuEvent pmu;
+  // Hits to a sample, if there is no `frequency`. With 0 it only takes part in its group.
+  uint64_t sample_period = 1;
+  Extras extras;
+  // The nearest earlier spec without this leads the group: all of it is on the PMU, or none is.
+  // Either all of a group have a read_period, or none has.
+  bool joins_group = false;
+
+  bool is_sampled() const { return !is_counted() && sample_period > 0; }
+  // Samples a second on one CPU; 0 if that cannot be known.
+  uint64_t known_rate() const {
+    const bool timed = kind == Kind::kPmu && pmu == PmuEvent::timer() && sample_period > 0;
+    return frequency == 0 && timed ? kSecond / sample_period + 1 : frequency;
+  }
 };
 
 struct Plan {

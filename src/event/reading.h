@@ -19,6 +19,10 @@ struct Reading {
   int cpu = kNowhere;  // if the counter is bound to one
   int tid = kNowhere;  // likewise; it also counts the tasks that this one has started
   uint64_t increase = 0;
+  // Of a kPmu event: how long it was wanted since the last reading, and for how much of that it had
+  // a place on the PMU. It has a reading whenever it was wanted.
+  Nanos enabled = 0;
+  Nanos running = 0;
 
   bool opens_round() const { return cpu == kNowhere && tid == kNowhere; }
 };
@@ -28,6 +32,8 @@ struct ReadingBody {
   uint64_t spec;
   uint64_t increase;
   Nanos taken;
+  Nanos enabled = 0;
+  Nanos running = 0;
 };
 
 // A hit of such a tracepoint adds a duration to its counter, not 1. A sample has it as its period.

@@ -13,6 +13,11 @@ namespace ringside {
 struct SampleLayout {
   uint64_t type = kBaseSampleType;
   uint64_t register_mask = 0;
+  uint64_t interrupt_register_mask = 0;
+  uint64_t read_format = 0;
+
+  // The bytes that each event of a group takes in a sample: its count, and perhaps its losses.
+  size_t group_stride() const { return (read_format & PERF_FORMAT_LOST) != 0 ? 16 : 8; }
 };
 
 // Samples with no raw data use their own fixed part as the payload. These are its fields.
@@ -71,6 +76,9 @@ inline bool decode_sample(Record record, const SampleLayout& layout, Event& even
   if (layout.type & PERF_SAMPLE_ADDR) reader.take(8);
   event.cpu = static_cast<int>(reader.next<uint64_t>());
   event.period = reader.next<uint64_t>();
+  if (layout.type & PERF_SAMPLE_READ) [[unlikely]] {
+    reader.take(reader.next<uint64_t>(), layout.group_stride());
+  }
   const bool has_callchain = (layout.type & PERF_SAMPLE_CALLCHAIN) != 0;
   stack.callchain = has_callchain ? reader.take(reader.next<uint64_t>(), 8) : Bytes{};
   if (layout.type & PERF_SAMPLE_RAW) {

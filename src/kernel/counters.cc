@@ -1,26 +1,20 @@
 #include "kernel/counters.h"
 
 #include <algorithm>
-#include <cerrno>
 
 #include "event/reading.h"
-#include "kernel/cpus.h"
 #include "kernel/janitor.h"
 #include "kernel/perf_attr.h"
 
 namespace ringside {
 
 Counters::~Counters() {
-  // As for sampled events: a janitor takes the wait for each tracepoint's last close.
-  constexpr size_t kFewTallies = 3;
-  if (tallies_.size() <= kFewTallies) return;
   std::vector<int> anchors;
   for (Tally& tally : tallies_) {
     tally.counters.clear();
-    anchors.push_back(tally.anchor.fd());
+    if (tally.anchor) anchors.push_back(tally.anchor->fd());
   }
-  Result<Janitor> closer = Janitor::start(std::move(anchors), [] {});
-  tallies_.clear();
+  close_in_background(anchors.size(), anchors, [this] { tallies_.clear(); });
 }
 
 Result<> Counters::open() {
@@ -28,43 +22,49 @@ Result<> Counters::open() {
     const EventSpec& spec = specs_[index];
     if (!spec.is_counted()) continue;
     if (tallies_.empty()) raise_file_limit(0);  // to the hard limit
-    tallies_.push_back({index, TRY(open_event(spec, counter_attr(spec), {.pid = 0}))});
+    Tally& tally = tallies_.emplace_back(Tally{index});
+    if (spec.kind != EventSpec::Kind::kTracepoint) continue;
+    tally.anchor = TRY(open_event(spec, counter_attr(spec), {.pid = 0}));
   }
-  return targets_.has_tasks() ? attach_threads() : follow_hotplug();
+  TRY(attach_threads());
+  return follow_hotplug();
 }
 
 Result<PerfEvent> Counters::open_event(const EventSpec& spec, const perf_event_attr& attr,
                                        const PerfPlace& place) const {
-  const std::string name = spec.schema->full_name();
   Result<PerfEvent> event = PerfEvent::open(attr, place);
-  if (!event.ok()) return explain_open_error(event.error().code, name, attr, place);
+  if (!event.ok()) {
+    return explain_open_error(event.error().code, spec.schema->full_name(), attr, place);
+  }
   if (spec.filter.empty() || event->set_filter(spec.filter)) return event;
-  return usage_error(
-             "{}: the kernel refuses the filter '{}', and only the kernel sees what it counts",
-             name, spec.filter)
-      .with_fix(fmt::format("compare fields with constants (`ringside help -e {}` lists them), "
-                            "or use top, which takes any expression",
-                            name));
+  return refused_count_filter(spec);
 }
 
-Result<> Counters::attach(Tally& tally, const PerfPlace& place) {
-  const EventSpec& spec = specs_[tally.spec];
-  perf_event_attr attr = counter_attr(spec);
-  attr.inherit = place.pid >= 0 && targets_.inherit;
-  // A thread's runs at once, since a task born during an enable could inherit it as disabled, for
-  // good; begin() discounts what that let in. A CPU's may come later, so it waits for its filter.
+Result<> Counters::attach(size_t leader, PerfPlace place) {
+  const auto is_member = [&](size_t i) {
+    return i < tallies_.size() && specs_[tallies_[i].spec].joins_group;
+  };
+  if (is_member(leader)) return {};
   const bool on_thread = place.pid >= 0;
-  attr.disabled = targets_.traces_workload || !on_thread;
-  attr.enable_on_exec = targets_.traces_workload;
-  Result<PerfEvent> event = open_event(spec, attr, place);
-  if (!event.ok()) {
-    const int code = event.error().code;
-    if (code == ESRCH || (code == ENODEV && cpu_incarnation(place.cpu) == 0)) return {};
-    return event.take_error();
+  for (size_t i = leader; i == leader || is_member(i); ++i) {
+    const EventSpec& spec = specs_[tallies_[i].spec];
+    perf_event_attr attr = counter_attr(spec);
+    attr.inherit = on_thread && targets_.inherit;
+    // A thread's runs at once, since a task born during an enable could inherit it as disabled, for
+    // good; begin() discounts what that let in. A CPU's may come later, so it waits for its filter.
+    attr.enable_on_exec = i == leader && on_thread && targets_.traces_workload;
+    attr.disabled = attr.enable_on_exec || (i == leader && !on_thread);
+    Result<PerfEvent> event = open_event(spec, attr, place);
+    if (!event.ok()) return has_gone(place, event.error().code) ? Result<>() : event.take_error();
+    if (i == leader) place.group_fd = event->fd();
+    tallies_[i].counters.push_back({event.take(), place});
   }
-  if (!on_thread) event->enable();
-  tally.counters.push_back({event.take(), place});
+  if (!on_thread) tallies_[leader].counters.back().event.enable();
   return {};
+}
+
+bool Counters::on_threads(const Tally& tally) const {
+  return targets_.has_tasks() && specs_[tally.spec].scope != EventSpec::Scope::kEveryTask;
 }
 
 // Empty for all of them.
@@ -75,24 +75,20 @@ IdList Counters::cpus_of(const EventSpec& spec) const {
 
 Result<> Counters::attach_cpu(int cpu) {
   for (Tally& tally : tallies_) {
-    const IdList cpus = cpus_of(specs_[tally.spec]);
-    if (!cpus.empty() && !contains(cpus, cpu)) continue;
+    if (on_threads(tally)) continue;
     for (Counter& old : tally.counters) old.retired = old.retired || old.place.cpu == cpu;
-    if (targets_.cgroups.empty()) TRY(attach(tally, {.cpu = cpu}));
-    for (const Cgroup& cgroup : targets_.cgroups) {
-      TRY(attach(tally, {.cpu = cpu, .cgroup_fd = cgroup.directory.get()}));
-    }
+  }
+  for (size_t i = 0; i < tallies_.size(); ++i) {
+    if (on_threads(tallies_[i]) || !watches_cpu(specs_[tallies_[i].spec], targets_, cpu)) continue;
+    for (const PerfPlace& place : places_on(cpu, targets_.cgroups)) TRY(attach(i, place));
   }
   return {};
 }
 
 Result<> Counters::follow_hotplug() {
-  if (tallies_.empty() || targets_.has_tasks()) return {};
-  for (const int cpu : TRY(online_cpus())) {
-    const uint64_t incarnation = cpu_incarnation(cpu);
-    const auto [known, is_new] = incarnations_.try_emplace(cpu, incarnation);
-    if (std::exchange(known->second, incarnation) != incarnation || is_new) TRY(attach_cpu(cpu));
-  }
+  const auto survives = [this](const Tally& tally) { return on_threads(tally); };
+  if (std::all_of(tallies_.begin(), tallies_.end(), survives)) return {};
+  for (const int cpu : TRY(arrivals_.take())) TRY(attach_cpu(cpu));
   return {};
 }
 
@@ -101,37 +97,40 @@ Result<> Counters::follow_hotplug() {
 Result<> Counters::attach_threads() {
   constexpr int kMostAttempts = 8;
   constexpr uint64_t kFilesForOthers = 256;
-  if (tallies_.empty()) return {};
   uint64_t each_thread = 0;
   for (const Tally& tally : tallies_) {
-    each_thread += std::max<size_t>(cpus_of(specs_[tally.spec]).size(), 1);
+    if (on_threads(tally)) each_thread += std::max<size_t>(cpus_of(specs_[tally.spec]).size(), 1);
   }
+  if (each_thread == 0) return {};
   IdList threads = targets_.threads();
   const uint64_t needed = (threads.size() + 1) * each_thread + kFilesForOthers;
   if (const uint64_t limit = raise_file_limit(needed); needed > limit && threads.size() > 1) {
-    sample_instead(fmt::format("counters would need {} open files and the limit (ulimit -Hn) is {}",
-                               needed, limit));
-    return {};
+    return sample_instead(fmt::format(
+        "counters would need {} open files and the limit (ulimit -Hn) is {}", needed, limit));
   }
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     for (Tally& tally : tallies_) tally.counters.clear();
     const IdList attached = attempt == 0 ? threads : targets_.threads();
-    for (Tally& tally : tallies_) {
-      IdList cpus = cpus_of(specs_[tally.spec]);
+    for (size_t i = 0; i < tallies_.size(); ++i) {
+      if (!on_threads(tallies_[i])) continue;
+      IdList cpus = cpus_of(specs_[tallies_[i].spec]);
       if (cpus.empty()) cpus = {-1};
       for (const int tid : attached) {
-        for (const int cpu : cpus) TRY(attach(tally, {.pid = tid, .cpu = cpu}));
+        for (const int cpu : cpus) TRY(attach(i, {.pid = tid, .cpu = cpu}));
       }
     }
     threads = targets_.threads();
     const auto is_attached = [&](int tid) { return contains(attached, tid); };
     if (!targets_.inherit || std::all_of(threads.begin(), threads.end(), is_attached)) return {};
   }
-  sample_instead("threads are born faster than counters can be attached");
-  return {};
+  return sample_instead("threads are born faster than counters can be attached");
 }
 
-void Counters::sample_instead(std::string_view reason) {
+Result<> Counters::sample_instead(std::string_view reason) {
+  for (const Tally& tally : tallies_) {
+    if (specs_[tally.spec].kind != EventSpec::Kind::kPmu) continue;
+    return failure("{}", reason).with_fix("count a cgroup (--cgroup-of PID) or whole CPUs instead");
+  }
   messages_.notice("{}, so the events are sampled: that costs more, and gives the same counts",
                    reason);
   for (const Tally& tally : tallies_) {
@@ -141,11 +140,12 @@ void Counters::sample_instead(std::string_view reason) {
     if (spec.schema->system == "sched") spec.scope = EventSpec::Scope::kRunningOrNamedTask;
   }
   tallies_.clear();
+  return {};
 }
 
 void Counters::begin(Nanos start) {
   for (Tally& tally : tallies_) {
-    for (Counter& counter : tally.counters) counter.seen = counter.event.read().count;
+    for (Counter& counter : tally.counters) counter.seen = counter.event.read();
     tally.due = start + specs_[tally.spec].read_period;
     next_due_ = std::min(next_due_, tally.due);
   }
@@ -172,15 +172,21 @@ void Counters::read_all(Nanos now, QueueSource& queue) {
 
 void Counters::read(Tally& tally, Nanos first_end, Nanos last_end, QueueSource& queue) {
   const Nanos taken = clock_.now();
-  const auto push = [&](Nanos time, const PerfPlace& place, uint64_t increase) {
-    queue.push(make_record(kReadingRecord, ReadingBody{tally.spec, increase, taken},
+  const auto push = [&](Nanos time, const PerfPlace& place, const PerfEvent::Reading& gain) {
+    queue.push(make_record(kReadingRecord,
+                           ReadingBody{tally.spec, gain.count, taken, gain.enabled, gain.running},
                            {.tid = place.pid, .time = time, .cpu = place.cpu}));
   };
-  push(first_end, {}, 0);
+  const auto advance = [](uint64_t& seen, uint64_t now) {
+    return now > seen ? now - std::exchange(seen, now) : 0;
+  };
+  push(first_end, {}, {});
   for (Counter& counter : tally.counters) {
-    const uint64_t count = counter.event.read().count;
-    if (count > counter.seen) push(last_end, counter.place, count - counter.seen);
-    counter.seen = std::max(counter.seen, count);
+    const PerfEvent::Reading now = counter.event.read();
+    const PerfEvent::Reading gain{.count = advance(counter.seen.count, now.count),
+                                  .enabled = advance(counter.seen.enabled, now.enabled),
+                                  .running = advance(counter.seen.running, now.running)};
+    if (gain.count > 0 || gain.enabled > 0) push(last_end, counter.place, gain);
   }
   std::erase_if(tally.counters, [](const Counter& counter) { return counter.retired; });
 }

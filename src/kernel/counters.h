@@ -1,12 +1,11 @@
 #pragma once
 
-#include <map>
+#include <optional>
 
 #include "event/plan.h"
 #include "event/queue_source.h"
 #include "kernel/clock.h"
-#include "kernel/perf_event.h"
-#include "kernel/targets.h"
+#include "kernel/places.h"
 
 namespace ringside {
 
@@ -41,25 +40,27 @@ class Counters {
   struct Counter {
     PerfEvent event;
     PerfPlace place;
-    uint64_t seen = 0;
+    PerfEvent::Reading seen;
     bool retired = false;  // is read once more
   };
   // The counters of one spec.
   struct Tally {
     uint32_t spec = 0;
     // Never enabled. Closing a tracepoint's last event is slow, so this keeps retries quick.
-    PerfEvent anchor;
+    std::optional<PerfEvent> anchor;
     std::vector<Counter> counters;
     Nanos due = kNever;
   };
 
   Result<PerfEvent> open_event(const EventSpec& spec, const perf_event_attr& attr,
                                const PerfPlace& place) const;
-  Result<> attach(Tally& tally, const PerfPlace& place);
+  // The tally and the members of its group. Nothing, if it is a member itself.
+  Result<> attach(size_t leader, PerfPlace place);
   Result<> attach_cpu(int cpu);
   Result<> attach_threads();
+  bool on_threads(const Tally& tally) const;
   IdList cpus_of(const EventSpec& spec) const;
-  void sample_instead(std::string_view reason);
+  Result<> sample_instead(std::string_view reason);
   void read(Tally& tally, Nanos first_end, Nanos last_end, QueueSource& queue);
 
   std::vector<EventSpec>& specs_;
@@ -67,7 +68,7 @@ class Counters {
   const RunClock& clock_;
   Messages& messages_;
   std::vector<Tally> tallies_;
-  std::map<int, uint64_t> incarnations_;  // of the CPUs, when their counters were opened
+  CpuArrivals arrivals_;
   Nanos next_due_ = kNever;
 };
 

@@ -33,6 +33,14 @@ void close_all_but(std::vector<int> keep) {
   close_between(first, ~0U);
 }
 
+void close_in_background(size_t events, std::vector<int> descriptors,
+                         const std::function<void()>& close) {
+  constexpr size_t kFewEvents = 3;
+  if (events <= kFewEvents) return close();
+  const Result<Janitor> closer = Janitor::start(std::move(descriptors), [] {});
+  close();
+}
+
 void sleep_for(Nanos duration) {
   const timespec time{static_cast<time_t>(duration / kSecond),
                       static_cast<long>(duration % kSecond)};

@@ -31,6 +31,10 @@ class Janitor {
   Fd leash_;
 };
 
+// Closing a tracepoint's last event waits tens of milliseconds for RCU, one at a time. With many, a
+// janitor holds `descriptors` open while `close` closes ours, and takes that wait off our hands.
+void close_in_background(size_t events, std::vector<int> descriptors,
+                         const std::function<void()>& close);
 void close_all_but(std::vector<int> keep);
 void sleep_for(Nanos duration);
 

@@ -23,9 +23,10 @@ size_t stack_copy_size(const EventSpec& spec, const AttrBasis& basis, size_t rin
   if (basis.unwind == UnwindMode::kDwarf) return long_copy_for(ring_size, 4);
   // A timer's rate is known, so the ring is made to last 200 ms, which
   // covers the reading of a large binary. A flight recorder is not read.
-  if (spec.frequency > 0)
-    return long_copy_for(ring_size, std::max<uint64_t>(spec.frequency / 5, 8));
-  return basis.overwrite ? long_copy_for(ring_size, 256) : kShortCopy;
+  if (spec.known_rate() > 0)
+    return long_copy_for(ring_size, std::max<uint64_t>(spec.known_rate() / 5, 8));
+  return basis.overwrite || spec.kind == EventSpec::Kind::kPmu ? long_copy_for(ring_size, 256)
+                                                               : kShortCopy;
 }
 
 void copy_user_state(perf_event_attr& attr, const AttrBasis& basis, size_t stack_bytes) {
@@ -43,7 +44,7 @@ perf_event_attr bare_event_attr(const EventSpec& spec, const AttrBasis& basis) {
   attr.exclude_hv = attr.exclude_kernel;
   attr.exclude_host = spec.exclude.host;
   attr.exclude_guest = spec.exclude.guest;
-  attr.sample_period = 1;
+  attr.sample_period = spec.sample_period;
   switch (spec.kind) {
     case EventSpec::Kind::kCycles:
       attr.type = PERF_TYPE_HARDWARE;
@@ -56,6 +57,14 @@ perf_event_attr bare_event_attr(const EventSpec& spec, const AttrBasis& basis) {
     case EventSpec::Kind::kPageFaults:
       attr.config = PERF_COUNT_SW_PAGE_FAULTS;
       break;
+    case EventSpec::Kind::kPmu:
+      attr.type = spec.pmu.type;
+      attr.config = spec.pmu.config;
+      attr.config1 = spec.pmu.config1;
+      attr.config2 = spec.pmu.config2;
+      attr.bp_type = spec.pmu.breakpoint_type;
+      attr.precise_ip = spec.pmu.precision & 3U;
+      break;
     default:
       attr.type = PERF_TYPE_TRACEPOINT;
       attr.config = spec.schema->id;
@@ -65,6 +74,15 @@ perf_event_attr bare_event_attr(const EventSpec& spec, const AttrBasis& basis) {
     attr.sample_freq = spec.frequency;
   }
   return attr;
+}
+
+void ask_for_extras(perf_event_attr& attr, const EventSpec::Extras& extras) {
+  if (extras.memory_access) attr.sample_type |= PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+  if (extras.registers != 0) attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+  attr.sample_regs_intr = extras.registers;
+  if (!extras.group_counts) return;
+  attr.sample_type |= PERF_SAMPLE_READ;
+  attr.read_format |= PERF_FORMAT_GROUP;
 }
 
 }  // namespace
@@ -98,6 +116,8 @@ perf_event_attr event_attr(const EventSpec& spec, const AttrBasis& basis, size_t
   perf_event_attr attr = bare_event_attr(spec, basis);
   attr.write_backward = basis.overwrite;
   attr.sample_type |= attr.type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR;
+  if (spec.joins_group) attr.disabled = 0;  // it follows its leader
+  ask_for_extras(attr, spec.extras);
   if (spec.stack.wanted()) {
     attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     attr.exclude_callchain_kernel = !spec.stack.kernel || !basis.kernel_allowed;
@@ -109,8 +129,9 @@ perf_event_attr event_attr(const EventSpec& spec, const AttrBasis& basis, size_t
 
 std::optional<perf_event_attr> stack_copy_attr(const EventSpec& spec, const AttrBasis& basis,
                                                size_t ring_size) {
+  // A second PMU event would take a second counter or debug register, and overflow on its own.
   if (!spec.stack.user || spec.frequency > 0 || basis.unwind != UnwindMode::kAuto ||
-      basis.overwrite) {
+      basis.overwrite || spec.kind == EventSpec::Kind::kPmu) {
     return std::nullopt;
   }
   perf_event_attr attr = bare_event_attr(spec, basis);
@@ -123,6 +144,9 @@ perf_event_attr counter_attr(const EventSpec& spec) {
   perf_event_attr attr = bare_event_attr(spec, {.counts_lost = false});
   attr.freq = 0;
   attr.sample_period = 0;
+  if (spec.kind == EventSpec::Kind::kPmu) {
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  }
   return attr;
 }
 
@@ -135,6 +159,8 @@ size_t largest_sample(const perf_event_attr& attr, const Schema& schema) {
     const bool varies = field.place != Field::Place::kInline || field.size == 0;
     raw = std::max(raw, varies ? kLongestRaw : size_t{field.offset} + field.size);
   }
+  if (attr.sample_regs_intr != 0) raw += kFixedParts;
+  if ((attr.sample_type & PERF_SAMPLE_READ) != 0) raw *= 2;  // each count comes with its losses
   return kFixedParts + raw + attr.sample_stack_user +
          ((attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0 ? kLongestCallchain : 0);
 }

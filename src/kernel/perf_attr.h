@@ -32,7 +32,7 @@ perf_event_attr event_attr(const EventSpec& spec, const AttrBasis& basis, size_t
 std::optional<perf_event_attr> stack_copy_attr(const EventSpec& spec, const AttrBasis& basis,
                                                size_t ring_size);
 
-// Disabled, and read as a bare count.
+// Disabled, and read by itself even if it is in a group.
 perf_event_attr counter_attr(const EventSpec& spec);
 
 size_t largest_sample(const perf_event_attr& attr, const Schema& schema);

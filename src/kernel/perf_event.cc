@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <array>
 #include <cerrno>
 
 #include "kernel/procfs.h"
@@ -33,7 +34,7 @@ Result<PerfEvent> PerfEvent::open(perf_event_attr attr, const PerfPlace& place) 
                                    in_cgroup ? place.cgroup_fd : place.pid, place.cpu,
                                    place.group_fd, flags)));
   if (!fd.valid()) return system_error(errno, "perf_event_open");
-  return PerfEvent(std::move(fd));
+  return PerfEvent(std::move(fd), attr.read_format);
 }
 
 Result<uint64_t> PerfEvent::id() const {
@@ -62,8 +63,17 @@ void PerfEvent::pause_output(bool paused) const {
 }
 
 PerfEvent::Reading PerfEvent::read() const {
+  std::array<uint64_t, 2048> words;  // the kernel refuses a group that needs more
+  if (::read(fd(), words.data(), sizeof words) <= 0) return {};
+  const bool of_group = (read_format_ & PERF_FORMAT_GROUP) != 0;
+  size_t next = 1;  // the first is the count, or the size of a group
+  const auto take = [&](uint64_t part) { return (read_format_ & part) != 0 ? words[next++] : 0; };
   Reading reading;
-  return ::read(fd(), &reading, sizeof reading) > 0 ? reading : Reading{};
+  reading.enabled = take(PERF_FORMAT_TOTAL_TIME_ENABLED);
+  reading.running = take(PERF_FORMAT_TOTAL_TIME_RUNNING);
+  reading.count = of_group ? words[next++] : words[0];
+  reading.lost = take(PERF_FORMAT_LOST);
+  return reading;
 }
 
 Error explain_open_error(int code, std::string_view what, const perf_event_attr& attr,

@@ -22,7 +22,9 @@ class PerfEvent {
  public:
   struct Reading {
     uint64_t count = 0;
-    uint64_t lost = 0;  // with PERF_FORMAT_LOST
+    uint64_t lost = 0;     // with PERF_FORMAT_LOST
+    uint64_t enabled = 0;  // with PERF_FORMAT_TOTAL_TIME_*
+    uint64_t running = 0;
   };
 
   // The error keeps errno; explain_open_error() words it for the user.
@@ -35,13 +37,14 @@ class PerfEvent {
   void enable() const;
   void disable() const;
   void pause_output(bool paused) const;
-  // Includes the children that inherited the event.
+  // Includes the children that inherited the event. Of a group, only the leader's share.
   Reading read() const;
 
  private:
-  explicit PerfEvent(Fd fd) : fd_(std::move(fd)) {}
+  PerfEvent(Fd fd, uint64_t read_format) : fd_(std::move(fd)), read_format_(read_format) {}
 
   Fd fd_;
+  uint64_t read_format_;
 };
 
 // Names the sysctl, limit or capability behind a failure to open `what`.

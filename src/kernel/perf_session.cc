@@ -28,21 +28,16 @@ PerfSession::PerfSession(const std::vector<EventSpec>& specs, const Targets& tar
       filter_state_(specs.size(), Filter::kUntried) {}
 
 PerfSession::~PerfSession() {
-  // Closing a tracepoint's last event waits tens of milliseconds for RCU, one at a time. With many,
-  // a janitor holds them open while we close ours, and takes that wait off the user's hands.
-  constexpr size_t kFewEvents = 3;
-  if (specs_.size() <= kFewEvents) return;
   std::vector<int> descriptors;
   for (const auto& ring : rings_.all()) {
     for (const PerfEvent& writer : ring->writers()) descriptors.push_back(writer.fd());
   }
   disable();
-  const Result<Janitor> closer = Janitor::start(std::move(descriptors), [] {});
-  rings_.clear();
+  close_in_background(specs_.size(), std::move(descriptors), [this] { rings_.clear(); });
 }
 
 Result<> PerfSession::open() {
-  const IdList online = TRY(online_cpus());
+  const IdList online = TRY(arrivals_.take());
   probe_kernel();
   for (const EventSpec& spec : specs_) {
     if (basis_.kernel_allowed || !spec.exclude.user) continue;
@@ -66,11 +61,6 @@ Result<> PerfSession::open() {
         "kernel.perf_event_paranoid=1");
   }
   return {};
-}
-
-bool PerfSession::watches(const EventSpec& spec, int cpu) const {
-  const auto allows = [cpu](const IdList& cpus) { return cpus.empty() || contains(cpus, cpu); };
-  return allows(spec.cpus) && (spec.on_every_cpu || allows(targets_.cpus));
 }
 
 bool PerfSession::takes_events_on(int cpu) const {
@@ -149,17 +139,21 @@ void PerfSession::add_subscription(Channel channel, perf_event_attr attr, Reach 
     // the start, and connecting them to their ring is what turns them on.
     if (reach == Reach::kThreads && !targets_.traces_workload) its_attr.disabled = 0;
     made.targets_only = reach != Reach::kWholeCpus || targets_.whole_machine();
-    made.layout = {its_attr.sample_type, its_attr.sample_regs_user};
+    made.layout = {its_attr.sample_type, its_attr.sample_regs_user, its_attr.sample_regs_intr,
+                   its_attr.read_format};
     return &channels_.add(made);
   };
   Subscription subscription{.attr = attr, .reach = reach};
   subscription.channel = finish(channel, subscription.attr);
   if (channel.role == Channel::Role::kEvent) {
+    const EventSpec& spec = specs_[channel.spec];
+    if (spec.joins_group) return subscriptions_.back().members.push_back(subscription);
     subscription.attr.enable_on_exec = reach == Reach::kThreads && targets_.traces_workload;
-    if (const auto copy = stack_copy_attr(specs_[channel.spec], basis_, rings_.size())) {
-      subscription.copy_attr = *copy;
+    // The kernel serves a group's later members first, so the copy precedes its event.
+    if (const auto copy = stack_copy_attr(spec, basis_, rings_.size())) {
+      Subscription& member = subscription.members.emplace_back(Subscription{.attr = *copy});
       channel.role = Channel::Role::kStackCopy;
-      subscription.copy_channel = finish(channel, subscription.copy_attr);
+      member.channel = finish(channel, member.attr);
     }
   }
   subscriptions_.push_back(subscription);
@@ -201,13 +195,11 @@ Result<> PerfSession::attach_again(int pid) {
 }
 
 Result<> PerfSession::attach_cpu(int cpu) {
-  incarnations_[cpu] = cpu_incarnation(cpu);
   for (const Subscription& subscription : subscriptions_) {
     if (subscription.reach == Reach::kWholeCpus) TRY(attach(subscription, {.cpu = cpu}));
     if (subscription.reach != Reach::kCgroups) continue;
-    for (const Cgroup& cgroup : targets_.cgroups) {
-      TRY(attach(subscription, {.cpu = cpu, .cgroup_fd = cgroup.directory.get()}));
-    }
+    for (const PerfPlace& place : places_on(cpu, targets_.cgroups))
+      TRY(attach(subscription, place));
   }
   return {};
 }
@@ -217,16 +209,25 @@ Result<> PerfSession::attach(const Subscription& subscription, PerfPlace place) 
   const bool for_tasks = channel.role == Channel::Role::kTasks;
   MappedRing* ring = rings_.find(place.cpu, for_tasks ? Purpose::kTasks : Purpose::kEvents);
   if (ring == nullptr) return {};
-  if (!for_tasks && !watches(specs_[channel.spec], place.cpu)) return {};
+  if (!for_tasks && !watches_cpu(specs_[channel.spec], targets_, place.cpu)) return {};
   place.group_fd = TRY(open_writer(channel, subscription.attr, place, *ring));
   if (place.group_fd < 0) return {};
   if (for_tasks && place.pid >= 0 && ring == rings_.all().front().get()) {
     living_threads_->push_back(place.group_fd);
   }
-  // The kernel serves a group's later members first, so the copy precedes its event.
-  if (subscription.copy_channel != nullptr) {
-    TRY(open_writer(*subscription.copy_channel, subscription.copy_attr, place,
-                    *rings_.find(place.cpu, Purpose::kStackCopies)));
+  for (const Subscription& member : subscription.members) TRY(attach_member(member, place));
+  return {};
+}
+
+Result<> PerfSession::attach_member(const Subscription& member, const PerfPlace& place) {
+  const Channel& channel = *member.channel;
+  const bool is_copy = channel.role == Channel::Role::kStackCopy;
+  MappedRing& ring = *rings_.find(place.cpu, is_copy ? Purpose::kStackCopies : Purpose::kEvents);
+  if (watches_cpu(specs_[channel.spec], targets_, place.cpu)) {
+    TRY(open_writer(channel, member.attr, place, ring));
+  } else {
+    // A stand-in keeps the later members' counts in their places.
+    TRY(open_writer({.role = Channel::Role::kTasks}, quiet_attr(basis_), place, ring));
   }
   return {};
 }
@@ -238,7 +239,7 @@ Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_at
   Result<PerfEvent> event = PerfEvent::open(attr, place);
   if (!event.ok()) {
     const int code = event.error().code;
-    if (code == ESRCH || (code == ENODEV && cpu_incarnation(place.cpu) == 0)) return -1;
+    if (has_gone(place, code)) return -1;
     const std::string what = spec != nullptr        ? spec->schema->full_name()
                              : place.pid >= 0       ? fmt::format("events on thread {}", place.pid)
                              : place.cgroup_fd >= 0 ? "events on the cgroup"
@@ -248,12 +249,13 @@ Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_at
   if (spec != nullptr && !spec->filter.empty() && !spec->filter_in_user_space) {
     Filter& state = filter_state_[channel.spec];
     const bool taken = state != Filter::kNotInKernel && event->set_filter(spec->filter);
+    if (!taken && !spec->is_sampled()) return refused_count_filter(*spec);
     if (state == Filter::kInKernel && !taken) {
       return system_error(errno, "cannot set the filter").with_fix("free some memory");
     }
     state = taken ? Filter::kInKernel : Filter::kNotInKernel;
   }
-  channels_.bind(TRY(event->id()), channel);
+  if (spec != nullptr || place.group_fd < 0) channels_.bind(TRY(event->id()), channel);
   const int fd = event->fd();
   const Writer writer{&ring, ring.add_writer(event.take()), attr.disabled && !attr.enable_on_exec};
   if (spec == nullptr) {
@@ -291,9 +293,7 @@ void PerfSession::disable() {
 Result<IdList> PerfSession::follow_hotplug() {
   IdList returned;
   if (!follows_every_task_) return returned;
-  for (const int cpu : TRY(online_cpus())) {
-    const uint64_t incarnation = cpu_incarnation(cpu);
-    if (incarnation == 0 || incarnation == incarnations_[cpu]) continue;
+  for (const int cpu : TRY(arrivals_.take())) {
     TRY(rings_.add_cpu(cpu, takes_events_on(cpu)));
     TRY(attach_cpu(cpu));
     returned.push_back(cpu);

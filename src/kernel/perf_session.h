@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "event/channel.h"
+#include "kernel/places.h"
 #include "kernel/ring_set.h"
 #include "kernel/targets.h"
 
@@ -61,8 +62,7 @@ class PerfSession {
     const Channel* channel = nullptr;
     perf_event_attr attr{};
     Reach reach = Reach::kWholeCpus;
-    const Channel* copy_channel = nullptr;
-    perf_event_attr copy_attr{};
+    std::vector<Subscription> members;  // of its group
   };
 
   struct Writer {
@@ -79,9 +79,9 @@ class PerfSession {
   Result<> attach_threads(const IdList& cpus);
   Result<> attach_cpu(int cpu);
   Result<> attach(const Subscription& subscription, PerfPlace place);
+  Result<> attach_member(const Subscription& member, const PerfPlace& place);
   Result<int> open_writer(const Channel& channel, const perf_event_attr& attr,
                           const PerfPlace& place, MappedRing& ring);
-  bool watches(const EventSpec& spec, int cpu) const;
   bool takes_events_on(int cpu) const;
 
   const std::vector<EventSpec>& specs_;
@@ -92,7 +92,7 @@ class PerfSession {
   RingSet rings_;
   std::vector<Subscription> subscriptions_;
   std::vector<Filter> filter_state_;
-  std::map<int, uint64_t> incarnations_;  // of the CPUs, when their events were opened
+  CpuArrivals arrivals_;
   std::vector<Writer> awaiting_enable_;
   std::optional<std::vector<int>> living_threads_;  // one descriptor of each
   bool has_kernel_symbol_records_ = true;

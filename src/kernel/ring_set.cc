@@ -91,9 +91,9 @@ size_t RingSet::default_size(size_t cpu_count) const {
   constexpr size_t kLargest = 16 * kMiB;
   size_t needed = 0;
   for (const EventSpec& spec : specs_) {
-    if (spec.is_counted()) continue;
+    if (!spec.is_sampled()) continue;
     const size_t sample = largest_sample(event_attr(spec, basis_, 0), *spec.schema);
-    needed += spec.frequency > 0 ? spec.frequency * sample : kLargest;
+    needed += spec.known_rate() > 0 ? spec.known_rate() * sample : kLargest;
   }
   const size_t memory = static_cast<size_t>(::sysconf(_SC_PHYS_PAGES)) * page_size();
   const size_t share = std::min(512 * kMiB, memory / 32) / std::max<size_t>(cpu_count, 1);
@@ -116,7 +116,7 @@ MappedRing::Setup RingSet::setup_for(Purpose purpose) const {
   for (const EventSpec& spec : specs_) {
     const auto attr = purpose == Purpose::kEvents ? event_attr(spec, basis_, size_)
                                                   : stack_copy_attr(spec, basis_, size_);
-    if (!attr || spec.is_counted()) continue;
+    if (!attr || !spec.is_sampled()) continue;
     setup.largest_record = std::max(setup.largest_record, largest_sample(*attr, *spec.schema));
   }
   return setup;

@@ -268,7 +268,7 @@ void EventLoop::drain() {
     const std::vector<EventSpec>& specs = pipeline_.stages().specs();
     // The kernel's count of these is in nanoseconds, not in hits.
     const auto weighted = [](const EventSpec& spec) {
-      return spec.frequency > 0 || counts_nanoseconds(*spec.schema);
+      return spec.frequency > 0 || spec.sample_period != 1 || counts_nanoseconds(*spec.schema);
     };
     if (std::any_of(specs.begin(), specs.end(), weighted)) {
       report_.notice("the kernel does not count how many of these events were overwritten");

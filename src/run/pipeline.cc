@@ -4,6 +4,7 @@
 
 #include "analysis/selection.h"
 #include "event/reading.h"
+#include "event/sample_extras.h"
 
 namespace ringside {
 
@@ -130,6 +131,9 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
     if (done_ || event.time >= deadline_) return;
   }
 
+  if (channel->layout.type & kExtraSampleType) [[unlikely]] {
+    event.payload = gather_extras(record, channel->layout, extras_);
+  }
   Binding& binding = bindings_[channel->spec];
   event.schema = binding.spec->schema;
   event.slot = binding.route.slot;
@@ -194,8 +198,10 @@ inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_
     on_gap(record);
   } else if (record.type() == kReadingRecord) {
     on_reading(record);
-  } else if (record.type() == PERF_RECORD_THROTTLE) {
-    ++accounts_.throttled;
+  } else if (record.type() == PERF_RECORD_THROTTLE || record.type() == PERF_RECORD_UNTHROTTLE) {
+    const bool stopped = record.type() == PERF_RECORD_THROTTLE;
+    accounts_.throttled += stopped ? 1 : 0;
+    stages_.for_each([&](Analyzer& analyzer) { analyzer.on_throttle(tail.cpu, stopped); });
   } else if (record.type() == kClockRecord) {
     report_.renderer().set_wall_offset(
         record.body<ClockBody>().value_or(ClockBody{}).wall_minus_run_clock);
@@ -226,15 +232,17 @@ void Pipeline::on_reading(Record record) {
     return;
   }
   const Binding& binding = bindings_[body->spec];
-  if (counts_nanoseconds(*binding.spec->schema)) {
+  if (binding.spec->kind == EventSpec::Kind::kPmu) {
+    accounts_.add("readings", "counter readings", 1);
+  } else if (counts_nanoseconds(*binding.spec->schema)) {
     accounts_.add("counted_ns", "ns counted", body->increase);
   } else {
     accounts_.events += body->increase;
   }
-  counted_any_ = counted_any_ || body->increase > 0;
+  counted_any_ = counted_any_ || body->increase > 0 || body->enabled > 0;
   const RecordTail tail = record.tail();
-  binding.route.analyzer->on_reading(
-      {tail.time, body->taken, binding.route.slot, tail.cpu, tail.tid, body->increase});
+  binding.route.analyzer->on_reading({tail.time, body->taken, binding.route.slot, tail.cpu,
+                                      tail.tid, body->increase, body->enabled, body->running});
 }
 
 void Pipeline::on_gap(Record record) {

@@ -88,6 +88,7 @@ class Pipeline {
   // Reused, because clearing them would cost as much as decoding.
   Event event_;
   RawStack stack_;
+  RecordBytes extras_;
 
   Accounts accounts_;
   uint64_t event_limit_ = UINT64_MAX;
