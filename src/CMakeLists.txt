@@ -18,6 +18,7 @@ ringside_layer(elf ringside_base PkgConfig::elfutils LibLZMA::LibLZMA ZLIB::ZLIB
                ${ZYDIS})
 
 ringside_layer(kernel ringside_event ringside_elf)
+ringside_layer(wire ringside_event PkgConfig::zstd ZLIB::ZLIB)
 ringside_layer(merge ringside_event)
 ringside_layer(expr ringside_event)
 ringside_layer(unwind ringside_event ringside_elf)
@@ -32,7 +33,7 @@ ringside_embed_web_assets(ringside_render)
 
 ringside_layer(analyzers ringside_analysis)
 
-ringside_layer(run ringside_analysis ringside_render ringside_merge)
+ringside_layer(run ringside_analysis ringside_render ringside_merge ringside_wire)
 
 ringside_layer(cli ringside_run ringside_analyzers)
 

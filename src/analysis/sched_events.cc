@@ -58,6 +58,10 @@ Result<Plan> SchedEvents::plan(const Context& context, Needs needs) {
     plan.events.push_back(std::move(spec));
     return {};
   };
+  if (needs == Needs::kWakeupsToo) {
+    context.catalog.expect("sched:sched_wakeup");
+    context.catalog.expect("sched:sched_wakeup_new");
+  }
   TRY(add("sched:sched_switch", {"prev_", "next_"}));
   if (needs == Needs::kWakeupsToo) {
     TRY(add("sched:sched_wakeup", {""}));

@@ -109,6 +109,10 @@ Result<Expression> compile_for(const Schema& schema, std::string_view text, cons
     return failure("comm_get() cannot work in a pid namespace: events carry the host's pids")
         .with_fix("run Ringside in the host's pid namespace (docker run --pid=host)");
   }
+  if (system.is_replay && compiled->calls("system")) {
+    return usage_error("system() cannot be used in a replay: a file never causes a command to run")
+        .with_fix("print with printf() or --json, and act on that");
+  }
   return compiled;
 }
 

@@ -59,7 +59,8 @@ class PageFaults final : public Analyzer {
                          .schema = sample,
                          .stack = TRY(stacks_.request()),
                          .exclude = exclude_,
-                         .names_ip = true};
+                         .names_ip = true,
+                         .reads_registers = true};
     if (spec.stack.wanted()) TRY(collector_.start(context, StackProfile::Unit::kEvents));
     return Plan{.events = {spec},
                 .prints_every_event = true,

@@ -27,7 +27,8 @@ class Profile final : public Analyzer {
     context_ = &context;
     const bool cycles = context.catalog.has_cycle_counter();
     TRY(check_exclusions(exclude_, cycles));
-    const uint64_t frequency = frequency_.value_or(kDefaultFrequency);
+    const uint64_t frequency =
+        frequency_.value_or(context.catalog.fixed_frequency("profile").value_or(kDefaultFrequency));
     first_kept_ = (frequency * busier_than_.value_or(0) + 99) / 100;
     EventSpec spec{.kind = cycles ? EventSpec::Kind::kCycles : EventSpec::Kind::kCpuClock,
                    .schema = TRY(define_cpu_sample(context.catalog, cycles)),
@@ -47,6 +48,7 @@ class Profile final : public Analyzer {
       ++below_threshold_;
       return;
     }
+    if (busier_than_) context_->report.incident();
     ++samples_;
     collector_.add(event);
     if (context_->nested || (context_->verbosity > 0 && !collector_.writes_to_stdout())) {

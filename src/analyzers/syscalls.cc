@@ -89,6 +89,7 @@ class Syscalls final : public FamilyAnalyzer {
           is_given |= glob_match(selector.source, name) && !selector.has("untraced");
         }
       }
+      context_->catalog.expect(name);
       if (!is_given) options_.selectors.emplace_back(name);
     }
     TRY(events_.select(options_, *context_, plan));

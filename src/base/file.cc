@@ -8,8 +8,8 @@
 
 namespace ringside {
 
-Result<Fd> open_file(const std::string& path, int flags, int directory) {
-  Fd fd(::openat(directory, path.c_str(), flags | O_CLOEXEC, 0666));
+Result<Fd> open_file(const std::string& path, int flags, int directory, mode_t mode) {
+  Fd fd(::openat(directory, path.c_str(), flags | O_CLOEXEC, mode));
   if (!fd.valid()) {
     const int code = errno;
     return system_error(code, "cannot open " + path);

@@ -12,7 +12,8 @@
 namespace ringside {
 
 // In all of these a relative `path` starts at `directory`. Descriptors are close-on-exec.
-Result<Fd> open_file(const std::string& path, int flags, int directory = AT_FDCWD);
+Result<Fd> open_file(const std::string& path, int flags, int directory = AT_FDCWD,
+                     mode_t mode = 0666);
 
 // Reads to the end, so it suits procfs and tracefs, whose files have no size.
 Result<std::string> read_file(const std::string& path, int directory = AT_FDCWD);

@@ -71,6 +71,14 @@ void declare_output_options(OptionSet& options, RunOptions& run) {
                  [&] { ++run.verbosity; });
   options.flag("-q, --quiet", "No notices, and no accounts unless events were lost", run.quiet);
 
+  options.group("Recordings");
+  options.text("--record FILE", "Keep the run's events in FILE, to replay them anywhere",
+               run.record);
+  options.duration("--keep D", "Record only the D before --than fires, before SIGUSR2 and the end",
+                   kSecond, kMillisecond, run.keep);
+  options.text("--replay FILE", "Take the events from a recording; needs no privileges",
+               run.replay);
+
   options.group("Ringside's own cost");
   options.duration("--usage-self MS", "Print its CPU and memory use this often", kMillisecond,
                    kMillisecond, run.usage_period);

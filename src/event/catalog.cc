@@ -28,7 +28,11 @@ Result<std::vector<const Schema*>> Catalog::resolve(std::string_view source) {
     if (glob_match(source, name)) matches.push_back(TRY(find(name)));
   }
   if (!matches.empty()) return matches;
-  return usage_error("no event matches '{}'", source).with_fix("`ringside list` shows them all");
+  return no_match(source);
+}
+
+Error Catalog::no_match(std::string_view pattern) {
+  return usage_error("no event matches '{}'", pattern).with_fix("`ringside list` shows them all");
 }
 
 Result<const Schema*> Catalog::define(std::string_view system, std::string format) {

@@ -22,6 +22,10 @@ class Catalog {
   // Something about the traced machine that is no event, such as its topology. A recording keeps
   // the answers, so analyzers ask nowhere else. kernel/facts.cc lists the kinds.
   virtual Result<std::string> fact(std::string_view kind, std::string_view subject) = 0;
+  // A source that will be asked for, so that one error can name all that are missing.
+  virtual void expect(std::string_view /*source*/) {}
+  // The rate at which that event was sampled, if that is past changing.
+  virtual std::optional<uint64_t> fixed_frequency(std::string_view /*event*/) { return {}; }
 
   // One tracepoint, with a suggestion if there is none of that name.
   Result<const Schema*> find(std::string_view full_name);
@@ -33,10 +37,10 @@ class Catalog {
  protected:
   // The tracefs description; an error with ENOENT if there is no such event.
   virtual Result<std::string> format_of(std::string_view system, std::string_view name) = 0;
+  virtual Error no_such_event(std::string_view typed);
+  virtual Error no_match(std::string_view pattern);
 
  private:
-  Error no_such_event(std::string_view typed);
-
   std::deque<Schema> schemas_;
 };
 

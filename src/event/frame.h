@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace ringside {
 
@@ -23,5 +24,11 @@ struct StackView {
   std::span<const Frame> frames;
   bool cut = false;  // the walk ended before the outermost frame
 };
+
+struct StackRequest;
+
+// What `request` would have taken of a stack that was named elsewhere. It is put in `frames`.
+StackView narrow_stack(StackView whole, const StackRequest& request, bool with_lines,
+                       std::vector<Frame>& frames);
 
 }  // namespace ringside

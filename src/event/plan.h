@@ -79,7 +79,8 @@ struct EventSpec {
   std::vector<const Field*> task_fields;
   StackRequest stack;
   Exclusions exclude;
-  bool names_ip = false;  // for Stacks::name_ip(), even without a stack
+  bool names_ip = false;         // for Stacks::name_ip(), even without a stack
+  bool reads_registers = false;  // through Stacks::latest_registers(), so a recording keeps them
   // If not 0, the event is counted and read this often. Where the targets defeat counters, samples
   // come instead, each worth its Event::period.
   Nanos read_period = 0;

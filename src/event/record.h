@@ -79,6 +79,7 @@ struct KsymbolBody {  // then the name
   uint16_t flags;
 };
 
+// Recordings hold these numbers and bodies, so they must not change.
 enum OwnRecordType : uint32_t {
   kGapRecord = 0x1000,
   kTaskRecord,
@@ -90,6 +91,15 @@ enum OwnRecordType : uint32_t {
   kReadingRecord,  // see reading.h
 };
 
+inline bool tells_of_a_task(uint32_t type) {
+  return type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM ||
+         type == kTaskRecord || type == kUidRecord || type == kMembershipRecord;
+}
+inline bool tells_of_mappings(uint32_t type) {
+  return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == kMappingsFollowRecord;
+}
+// A flight recorder keeps the last of each of these, however old.
+inline bool holds_until_replaced(uint32_t type) { return type == kClockRecord; }
 // The bodies of these start with the 64-bit index of a spec, which a replay renumbers.
 inline bool names_a_spec(uint32_t type) { return type == kReadingRecord; }
 

@@ -58,6 +58,8 @@ class Report : public Messages {
   virtual void text(std::string_view text) = 0;
   // A line that replaces the last one, on a terminal only.
   virtual void progress(std::string_view line) = 0;
+  // --than has fired, so a flight recorder writes out what it holds.
+  virtual void incident() {}
 
   // For --export, at the end: these must last until then.
   virtual void export_profile(const StackProfile& profile) = 0;

@@ -15,6 +15,9 @@ struct RunOptions {
 
   std::optional<std::string> output;
   std::vector<std::string> exports;
+  std::optional<std::string> record;
+  std::optional<std::string> replay;
+  std::optional<Nanos> keep;
   bool json = false;
   bool histograms = false;
   bool quiet = false;

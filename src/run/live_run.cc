@@ -5,6 +5,9 @@
 #include "base/file.h"
 #include "kernel/kernel_catalog.h"
 #include "run/event_loop.h"
+#include "run/recording/describe.h"
+#include "run/recording/recorder.h"
+#include "run/replay_run.h"
 #include "run/shell.h"
 #include "run/target_fit.h"
 #include "unwind/registers.h"
@@ -28,7 +31,8 @@ class LiveRun final : public Machine {
         err_(err),
         clock_(invocation.run.monotonic),
         pipeline_(invocation, *this, out, err),
-        catalog_(targets_, pipeline_.report()) {}
+        catalog_(targets_, pipeline_.report()),
+        witness_(catalog_) {}
 
   Result<int> run(const CommandSet& commands) {
     const RunOptions& options = invocation_.run;
@@ -40,8 +44,10 @@ class LiveRun final : public Machine {
     TRY(check_cpus_exist(options.watched_cpus, "--perfeval-cpus"));
     for (const int pid : options.watched_pids) TRY(check_process_exists(pid));
     pipeline_.system().in_nested_pid_namespace = in_nested_pid_namespace();
-    TRY(pipeline_.plan(catalog_, commands, kind_of(targets_)));
+    Catalog& catalog = options.record ? static_cast<Catalog&>(witness_) : catalog_;
+    TRY(pipeline_.plan(catalog, commands, kind_of(targets_)));
     TRY(fit_to_targets(pipeline_.stages().specs(), targets_, report));
+    Sink* recording = options.record ? TRY(report.open_recording(*options.record)) : nullptr;
 
     // Forked before any limit is raised, so that it starts with the user's.
     if (!targets_.program.empty()) {
@@ -51,6 +57,10 @@ class LiveRun final : public Machine {
     }
     const Nanos before_records = clock_.now();
     TRY(open_events());
+    if (recording != nullptr) {
+      recorder_.emplace(pipeline_, witness_, describe_run(pipeline_), *recording);
+      if (report.failure()) return *report.failure();
+    }
     EventLoop loop({options, targets_, clock_, *session_, *counters_, pipeline_, signals_, out_,
                     workload_ ? &*workload_ : nullptr});
     return loop.run(before_records);
@@ -99,6 +109,8 @@ class LiveRun final : public Machine {
   Targets targets_;
   Pipeline pipeline_;
   KernelCatalog catalog_;
+  WitnessCatalog witness_;
+  std::optional<Recorder> recorder_;
   std::optional<Workload> workload_;
   std::optional<Counters> counters_;
   std::optional<PerfSession> session_;
@@ -109,7 +121,10 @@ Result<int> run_with_outputs(Invocation& invocation, const CommandSet& commands,
   Output out(STDOUT_FILENO, "standard output", signals);
   const std::optional<std::string>& path = invocation.run.output;
   if (path) TRY(out.open(*path));
-  Result<int> status = LiveRun(invocation, signals, out, path ? out : err).run(commands);
+  Output& messages = path ? out : err;
+  Result<int> status = invocation.run.replay
+                           ? run_replay(invocation, commands, signals, out, messages)
+                           : LiveRun(invocation, signals, out, messages).run(commands);
   if (!status.ok()) return status;
   out.flush();
   if (out.failure()) return *out.failure();

@@ -60,6 +60,13 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
     return usage_error("-N keeps the first events and --overwrite the last")
         .with_fix("drop -N; -m sets how many --overwrite keeps");
   }
+  if (run.keep && !run.record) {
+    return usage_error("--keep says how much to record").with_fix("add --record FILE");
+  }
+  if (run.keep && std::any_of(bindings_.begin(), bindings_.end(), is_counted)) {
+    return usage_error("--keep holds recent events, and counters give none")
+        .with_fix("drop it; a recording of counts is small");
+  }
   if (run.histograms && !stages_.any(&Plan::has_histograms)) {
     return usage_error("--hist: this run has no percentiles to draw")
         .with_fix("drop it, or use a command that measures, such as syscalls or num-dist");
@@ -83,6 +90,7 @@ void Pipeline::begin(Nanos start) {
       std::none_of(outer.events.begin(), outer.events.end(), is_command)) {
     report_.renderer().begin_full_screen();
   }
+  for (Tap* tap : taps_) tap->on_begin(start);
   stages_.begin(start);
   if (rate_guard_) rate_guard_->begin(start);
   advance(0);
@@ -107,6 +115,11 @@ void Pipeline::begin(Nanos start) {
   time = std::min({time, end_ - 1, deadline_ - 1});
   stages_.advance(time);
   next_boundary_ = std::min(stages_.next_boundary(), deadline_);
+  const bool incident = report_.take_incident();
+  for (Tap* tap : taps_) {
+    if (incident) tap->on_incident();
+    tap->on_progress(time, std::min(end_, deadline_));
+  }
   if (!rate_guard_) return;
   done_ = done_ || !rate_guard_->advance(time);
   if (done_) close_at(time);
@@ -126,17 +139,13 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
     stack_capture_.keep_copy(event, channel->spec, stack);
     return;
   }
-  if (event.time >= next_boundary_) [[unlikely]] {
-    advance(event.time);
-    if (done_ || event.time >= deadline_) return;
-  }
+  if (!reach(event.time)) return;
 
   if (channel->layout.type & kExtraSampleType) [[unlikely]] {
     event.payload = gather_extras(record, channel->layout, extras_);
   }
   Binding& binding = bindings_[channel->spec];
-  event.schema = binding.spec->schema;
-  event.slot = binding.route.slot;
+  address(event, channel->spec);
   event.in_gap =
       standing.in_gap || standing.late || event.time < whole_from_ || event.time > whole_until_;
   if (event.tid < 0) [[unlikely]] {
@@ -144,8 +153,7 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
   }
   if (!admits(event, *channel, id, binding)) return;
   if (giving_up_) [[unlikely]] {
-    ++accounts_.lost;
-    return;
+    return abandon(1);
   }
 
   if (binding.spec->names_ip) stack_capture_.learn_mappings(event.pid);
@@ -153,7 +161,13 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
   if (binding.spec->stack.wanted()) {
     event.stack = stack_capture_.capture(event, channel->spec, binding.spec->stack, stack);
   }
-  accounts_.late += standing.late ? 1 : 0;
+  deliver(event, channel->spec, standing.late);
+}
+
+void Pipeline::deliver(const Event& event, uint32_t spec, bool late) {
+  const Binding& binding = bindings_[spec];
+  for (Tap* tap : taps_) tap->on_event(event, spec, late);
+  accounts_.late += late ? 1 : 0;
   done_ = ++accounts_.events >= event_limit_;
   if (rate_guard_) rate_guard_->count(event);
   if (invocation_.run.verbosity > 1 && !binding.route.prints_every_event) [[unlikely]] {
@@ -177,6 +191,11 @@ inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_
   } else if (repeats_ && repeats_->is_repeat(event, channel.spec, id, system_.tasks)) {
     return false;
   }
+  return !binding.filter || passes_filter(event, channel.spec);
+}
+
+bool Pipeline::passes_filter(const Event& event, uint32_t spec) {
+  Binding& binding = bindings_[spec];
   if (!binding.filter) return true;
   // After a fault the event cannot be said to pass; the fault is in the accounts.
   const int64_t verdict = binding.filter->evaluate(event).value_or(0);
@@ -185,16 +204,23 @@ inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_
 
 [[gnu::noinline]] void Pipeline::on_other(Record record) {
   const RecordTail tail = record.tail();
-  if (tail.time >= next_boundary_) advance(tail.time);
   if (invocation_.run.verbosity > 2) {
     report_.detail("record of type {} and {} bytes at {} on CPU {}", record.type(),
                    record.bytes().size(), tail.time, tail.cpu);
   }
   const Channel* channel = channels_.find(tail.id);
   const auto verdict = execs_ ? execs_->judge(record, channel) : ExecWatch::Verdict::kOrdinary;
-  if (verdict != ExecWatch::Verdict::kOrdinary) {
-    if (verdict == ExecWatch::Verdict::kDropped) on_dropped_process(tail.pid);
-  } else if (record.type() == kGapRecord) {
+  if (verdict == ExecWatch::Verdict::kOrdinary) apply(record, channel);
+  if (verdict == ExecWatch::Verdict::kDropped) on_dropped_process(tail.pid);
+}
+
+void Pipeline::apply(Record record, const Channel* channel) {
+  const RecordTail tail = record.tail();
+  if (tail.time >= next_boundary_) advance(tail.time);
+  if (!tells_of_mappings(record.type())) {
+    for (Tap* tap : taps_) tap->on_record(record, channel != nullptr && channel->targets_only);
+  }
+  if (record.type() == kGapRecord) {
     on_gap(record);
   } else if (record.type() == kReadingRecord) {
     on_reading(record);
@@ -265,10 +291,21 @@ void Pipeline::on_gap(Record record) {
   stages_.for_each([&](Analyzer& analyzer) { analyzer.on_gap(gap); });
 }
 
+void Pipeline::skip(Nanos from, Nanos to) {
+  report_.notice("the recording skips {} here", format_duration(to - from));
+  accounts_.add("skips", "stretches not kept", 1);
+  stages_.for_each([&](Analyzer& analyzer) { analyzer.on_gap({.from = from, .to = to}); });
+  stages_.skip(from, to);
+  if (rate_guard_) rate_guard_->begin(to);
+  for (Tap* tap : taps_) tap->on_skip(to);
+  advance(to);
+}
+
 void Pipeline::finish(Nanos end) {
   end = std::min(end, end_);
   report_.renderer().end_full_screen();
   stages_.report(end, true);
+  for (Tap* tap : taps_) tap->on_finish(end, accounts_, abandoned_);
   stages_.for_each([&](Analyzer& analyzer) { analyzer.add_accounts(accounts_); });
   expressions_.add_accounts(accounts_);
   const auto has_stack = [](const Binding& binding) { return binding.spec->stack.wanted(); };

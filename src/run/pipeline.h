@@ -7,6 +7,7 @@
 #include "run/sample_gate.h"
 #include "run/stack_capture.h"
 #include "run/stages.h"
+#include "run/tap.h"
 
 namespace ringside {
 
@@ -23,6 +24,7 @@ class Pipeline {
     if (!repeats_) repeats_.emplace();
   }
   void add_source(Source& source) { merger_.add(source); }
+  void add_tap(Tap& tap) { taps_.push_back(&tap); }
   void begin(Nanos start);
 
   // Analyses what is safe to, given `horizon`. True if there is more to do right now.
@@ -34,7 +36,33 @@ class Pipeline {
   void first_disabled_at(Nanos time) { whole_until_ = time; }
   // From now on events are counted as lost, to end quickly.
   void give_up() { giving_up_ = true; }
+  void abandon(uint64_t events) {
+    accounts_.lost += events;
+    abandoned_ += events;
+  }
   void finish(Nanos end);
+
+  // What step() does with the records that it has merged and decoded. A replay calls these itself.
+  //
+  // Ends every interval that is over by `time`.
+  void advance(Nanos time);
+  // False if an event at `time` is no longer part of the run.
+  bool reach(Nanos time) {
+    if (time < next_boundary_) [[likely]]
+      return true;
+    advance(time);
+    return !done_ && time < deadline_;
+  }
+  void address(Event& event, uint32_t spec) const {
+    event.schema = bindings_[spec].spec->schema;
+    event.slot = bindings_[spec].route.slot;
+  }
+  bool passes_filter(const Event& event, uint32_t spec);
+  void deliver(const Event& event, uint32_t spec, bool late);
+  // Any but a sample. `channel` is null for a record of Ringside's own.
+  void apply(Record record, const Channel* channel);
+  // A recording has nothing between these times.
+  void skip(Nanos from, Nanos to);
 
   // -N or --sampling-limit has ended the run.
   bool done() const { return done_; }
@@ -49,6 +77,7 @@ class Pipeline {
   // Later events and losses are not part of the run, however late it notices.
   void set_deadline(Nanos deadline) { deadline_ = deadline; }
 
+  Invocation& invocation() { return invocation_; }
   RunReport& report() { return report_; }
   System& system() { return system_; }
   Stages& stages() { return stages_; }
@@ -71,7 +100,6 @@ class Pipeline {
   void on_reading(Record record);
   void on_dropped_process(int pid);
   void on_gap(Record record);
-  void advance(Nanos time);
 
   Invocation& invocation_;
   RunReport report_;
@@ -82,6 +110,7 @@ class Pipeline {
   ChannelTable channels_;
   Merger merger_;
   std::vector<Binding> bindings_;
+  std::vector<Tap*> taps_;
   std::optional<RepeatFilter> repeats_;
   std::optional<RateGuard> rate_guard_;
 
@@ -91,6 +120,7 @@ class Pipeline {
   RecordBytes extras_;
 
   Accounts accounts_;
+  uint64_t abandoned_ = 0;
   uint64_t event_limit_ = UINT64_MAX;
   Nanos start_ = 0;
   Nanos end_ = kNever;

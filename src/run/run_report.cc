@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
+
 #include "base/escape.h"
 #include "render/export.h"
 #include "render/folded.h"
@@ -21,6 +23,13 @@ std::string flame_graph_path(const std::string& name) {
   return as_named ? name : name + ".folded";
 }
 
+bool is_same_file(const std::string& path, const std::string& other_path) {
+  struct stat one {};
+  struct stat other {};
+  return ::stat(path.c_str(), &one) == 0 && ::stat(other_path.c_str(), &other) == 0 &&
+         one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
 Error same_file_twice(const std::string& path) {
   return usage_error("two outputs would go to '{}'", path).with_fix("rename one, or give an alias");
 }
@@ -33,6 +42,13 @@ Result<> write_whole_flame_graph(const std::string& path, const StackProfile& pr
 }
 
 }  // namespace
+
+RunReport::RunReport(const Invocation& invocation, Sink& out, Sink& err)
+    : invocation_(invocation), out_(out), err_(err) {
+  utsname host{};
+  ::uname(&host);
+  origin_ = {host.nodename, host.release};
+}
 
 void RunReport::start(KernelNames& names) {
   const RunOptions& run = invocation_.run;
@@ -136,6 +152,17 @@ Result<Sink*> RunReport::open_data_file(const std::string& path) {
   return &file->second;
 }
 
+Result<Sink*> RunReport::open_recording(const std::string& path) {
+  const RunOptions& run = invocation_.run;
+  if (std::count(run.exports.begin(), run.exports.end(), path) > 0) return same_file_twice(path);
+  if (run.replay && is_same_file(*run.replay, path)) {
+    return usage_error("--record would replace the file of --replay").with_fix("name another");
+  }
+  Sink* sink = TRY(open_data_file(path));
+  files_.at(path).make_private();
+  return sink;
+}
+
 void RunReport::flame_graph(const std::string& name, const StackProfile& profile,
                             std::optional<Nanos> batch_start) {
   if (name.empty()) {
@@ -168,15 +195,15 @@ void RunReport::finish(const Interval& run, Accounts accounts) {
   if (timeline_) timeline_->add_accounts(accounts);
   for (auto& [path, file] : files_) {
     file.flush();
-    if (!file.failure()) note_written(path, {});
+    // In JSON the notice would be the one line that a replay lacks.
+    const bool unsaid = invocation_.run.json && path == invocation_.run.record;
+    if (!file.failure() && !unsaid) note_written(path, {});
   }
-  utsname host{};
-  ::uname(&host);
   document_.accounts = accounts;
   document_.run = {.command = std::string(invocation_.command->name),
                    .command_line = invocation_.command_line,
-                   .host = host.nodename,
-                   .kernel = host.release,
+                   .host = origin_.host,
+                   .kernel = origin_.kernel,
                    .wall_start = renderer().wall_time(run.start),
                    .clock_start = run.start,
                    .duration = run.end - run.start};

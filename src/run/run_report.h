@@ -13,8 +13,13 @@ namespace ringside {
 // Sends an analyzer's results to the renderer and to the files that the options ask for.
 class RunReport final : public Report {
  public:
-  RunReport(const Invocation& invocation, Sink& out, Sink& err)
-      : invocation_(invocation), out_(out), err_(err) {}
+  // The machine whose events these are: this one, unless they are replayed.
+  struct Origin {
+    std::string host;
+    std::string kernel;
+  };
+
+  RunReport(const Invocation& invocation, Sink& out, Sink& err);
 
   // Before anything else.
   void start(KernelNames& names);
@@ -22,6 +27,11 @@ class RunReport final : public Report {
   void show_progress(int rows) { progress_rows_ = rows; }
   // Nobody reads the output any more, as after `| head`: the run ends without a word.
   void mute() { muted_ = true; }
+  const Origin& origin() const { return origin_; }
+  void set_origin(Origin origin) { origin_ = std::move(origin); }
+  bool take_incident() { return std::exchange(incident_, false); }
+  // As open_data_file(), for a file that only its owner can read.
+  Result<Sink*> open_recording(const std::string& path);
   // Fails if an export could not be written, or would have nothing in it.
   Result<> check_exports(bool has_profile, bool has_tables) const;
 
@@ -31,6 +41,7 @@ class RunReport final : public Report {
   void profile(const StackProfile& profile, Nanos time) override;
   void text(std::string_view text) override { renderer().text(text); }
   void progress(std::string_view line) override;
+  void incident() override { incident_ = true; }
   void export_profile(const StackProfile& profile) override;
   void export_heat_map(const HeatMap& heat_map) override;
   Timeline* export_timeline(bool in_page) override;
@@ -62,6 +73,8 @@ class RunReport final : public Report {
   std::unique_ptr<Timeline> timeline_;
   Document document_;
   std::optional<Error> failure_;
+  Origin origin_;
+  bool incident_ = false;
   bool muted_ = false;
   std::optional<int> progress_rows_;
   bool progress_pending_ = false;

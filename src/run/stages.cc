@@ -21,6 +21,7 @@ class Relay final : public Report {
   void profile(const StackProfile& profile, Nanos time) override { next_.profile(profile, time); }
   void text(std::string_view text) override { next_.text(text); }
   void progress(std::string_view /*line*/) override {}
+  void incident() override { next_.incident(); }
   void export_profile(const StackProfile& profile) override { next_.export_profile(profile); }
   void export_heat_map(const HeatMap& heat_map) override { next_.export_heat_map(heat_map); }
   Timeline* export_timeline(bool in_page) override { return next_.export_timeline(in_page); }
@@ -139,6 +140,16 @@ void Stages::advance(Nanos time) {
       }
       next_boundary_ = std::min(next_boundary_, stage->boundary);
     }
+  }
+}
+
+void Stages::skip(Nanos from, Nanos to) {
+  report(from, false);
+  next_boundary_ = kNever;
+  for (Stage& stage : stages_) {
+    stage.interval_start = to;
+    if (stage.interval > 0) stage.boundary = to + stage.interval;
+    next_boundary_ = std::min(next_boundary_, stage.boundary);
   }
 }
 

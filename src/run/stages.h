@@ -21,6 +21,7 @@ class Stages {
   std::vector<EventSpec>& specs() { return specs_; }
   const std::vector<Route>& routes() const { return routes_; }
   const Plan& outer_plan() const { return stages_.front().plan; }
+  const Context& outer_context() const { return stages_.front().context; }
   bool any(bool Plan::*property) const;
 
   void begin(Nanos start);
@@ -29,6 +30,8 @@ class Stages {
   void advance(Nanos time);
   // Ends the current intervals early. Regular boundaries stay where they were.
   void report(Nanos time, bool last);
+  // Ends them at `from`, and starts the next at `to`.
+  void skip(Nanos from, Nanos to);
 
   // Inner commands first, since their rows feed the outer ones.
   template <typename Visit>

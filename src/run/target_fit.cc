@@ -72,6 +72,16 @@ void warn_of_missed_undoing(const EventSpec& spec, const Targets& targets, Messa
 
 }  // namespace
 
+Result<> watch_named_task_too(EventSpec& spec, bool nested_namespace) {
+  if (spec.scope != EventSpec::Scope::kRunningTask || spec.is_counted() ||
+      !is_sent_to_two_tasks(*spec.schema)) {
+    return {};
+  }
+  spec.scope = EventSpec::Scope::kRunningOrNamedTask;
+  if (!nested_namespace) spec.task_fields = {TRY(spec.schema->require("pid"))};
+  return {};
+}
+
 Result<> fit_to_targets(std::vector<EventSpec>& specs, const Targets& targets, Messages& messages) {
   using Scope = EventSpec::Scope;
   const bool nested_namespace = in_nested_pid_namespace();
@@ -93,15 +103,11 @@ Result<> fit_to_targets(std::vector<EventSpec>& specs, const Targets& targets, M
     }
     if (spec.is_counted()) {
       explain_count_of_two_task_event(spec, targets, messages);
-      continue;
-    }
-    spec.scope = Scope::kRunningOrNamedTask;
-    if (nested_namespace) {
+    } else if (nested_namespace) {
       messages.warn("in a pid namespace {} is seen only while a target runs",
                     spec.schema->full_name());
-    } else {
-      spec.task_fields = {TRY(spec.schema->require("pid"))};
     }
+    TRY(watch_named_task_too(spec, nested_namespace));
   }
   if (nested_namespace && any_tracepoint) {
     messages.notice(

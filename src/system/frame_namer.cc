@@ -16,6 +16,10 @@ void FrameNamer::name(std::span<const FramePlace> places, std::vector<Frame>& fr
   frames.clear();
   bool jit_map_is_fresh = false;
   for (FramePlace place : places) {
+    if (place.tag == FramePlace::kAdopted) {
+      frames.push_back(adopted_->at(place.offset));
+      continue;
+    }
     if (place.in_kernel()) {
       // What follows an interrupt's entry code was interrupted, and made no call.
       if (!frames.empty() && frames.back().symbol.starts_with("asm_")) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "event/frame.h"
+#include "system/adopted_frames.h"
 #include "system/kernel_symbols.h"
 #include "system/modules.h"
 #include "system/stack_table.h"
@@ -20,6 +21,11 @@ class FrameNamer {
 
   // Replaces `frames`. Inlined functions can make more frames than there are places.
   void name(std::span<const FramePlace> places, std::vector<Frame>& frames);
+  // The place that name() turns back into this frame.
+  FramePlace adopt(const Frame& frame) {
+    if (!adopted_) adopted_.emplace();
+    return {adopted_->intern(frame), frame.address, FramePlace::kAdopted};
+  }
 
  private:
   struct Named {
@@ -36,6 +42,7 @@ class FrameNamer {
   absl::flat_hash_map<std::pair<uint64_t, uint32_t>, Named> named_;  // by offset and tag
   std::vector<Frame> named_frames_;
   uint32_t revision_ = 0;
+  std::optional<AdoptedFrames> adopted_;
   std::set<std::string> kernel_objects_;  // such as "[ext4]"
 };
 

@@ -100,6 +100,8 @@ std::optional<KernelNames::Symbol> KernelSymbols::symbol_in_edition(uint32_t edi
 }
 
 std::optional<KernelNames::Symbol> KernelSymbols::symbol_at(uint64_t address) {
+  if (listener_) listener_(address);
+  if (elsewhere_ != nullptr) return elsewhere_->symbol_at(address);
   if (const uint32_t edition = edition_at(address)) return symbol_in_edition(edition, address);
   if (edition_among(departed_, address) != 0) return std::nullopt;
   return symbol_from_kernel(address);
@@ -246,6 +248,8 @@ void KernelSymbols::load_strings() {
 }
 
 std::optional<std::string_view> KernelSymbols::string_at(uint64_t address) {
+  if (listener_) listener_(address);
+  if (elsewhere_ != nullptr) return elsewhere_->string_at(address);
   if (!strings_loaded_) load_strings();
   const auto found = strings_.find(address);
   if (found == strings_.end()) return std::nullopt;

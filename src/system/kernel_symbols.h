@@ -28,6 +28,11 @@ class KernelSymbols final : public KernelNames {
   KernelSymbols(std::function<std::string()> read_printk_formats,
                 std::function<void(std::string_view)> warn, Source source);
 
+  // For a replay: symbol_at() and string_at() ask `names`, which must outlive this.
+  void answer_from(KernelNames& names) { elsewhere_ = &names; }
+  // For a recording: `listener` hears the addresses that those two are asked about.
+  void tell_questions(std::function<void(uint64_t)> listener) { listener_ = std::move(listener); }
+
   // In time order.
   void apply(const KernelSymbolChange& change);
 
@@ -69,6 +74,8 @@ class KernelSymbols final : public KernelNames {
   std::function<std::string()> read_printk_formats_;
   std::function<void(std::string_view)> warn_;
   Source source_;
+  KernelNames* elsewhere_ = nullptr;
+  std::function<void(uint64_t)> listener_;
 
   std::optional<SymbolQuery> query_;
   size_t queries_ = 0;

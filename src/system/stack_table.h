@@ -14,6 +14,7 @@ namespace ringside {
 struct FramePlace {
   static constexpr uint32_t kReturn = 1U << 31;  // a return address, so named by the call before it
   static constexpr uint32_t kKernel = 1U << 30;
+  static constexpr uint32_t kAdopted = 1U << 29;  // the whole tag; the offset is in AdoptedFrames
 
   uint32_t source() const { return tag & ~(kReturn | kKernel); }
   bool is_return() const { return (tag & kReturn) != 0; }

@@ -42,6 +42,7 @@ struct Stacks::State {
   bool captured_is_cut = false;
   StackTable::Tally transient_tally;
   Bytes registers;
+  std::optional<FramePlace> recalled_ip;
 
   std::vector<FramePlace> expanded;
   std::vector<Frame> named;
@@ -82,38 +83,67 @@ StackId Stacks::capture(int pid, int /*tid*/, const RawStack& raw, uint32_t max_
   const uint32_t depth =
       max_depth == 0 ? kDefaultStackDepth : std::min(max_depth, kDefaultStackDepth);
   state.captured_is_cut = state.walker.walk(pid, used, depth, state.captured);
-  if (state.captured.empty()) return StackId::kNone;
-  state.stacks_cut += state.captured_is_cut;
+  return keep_captured();
+}
 
+StackId Stacks::adopt(StackView stack) {
+  State& state = *state_;
+  state.captured.clear();
+  for (const Frame& frame : stack.frames) state.captured.push_back(state.namer.adopt(frame));
+  state.captured_is_cut = stack.cut;
+  return keep_captured();
+}
+
+void Stacks::recall(const Frame& ip, Bytes registers) {
+  state_->recalled_ip = state_->namer.adopt(ip);
+  state_->registers = registers;
+}
+
+StackId Stacks::keep_captured() {
+  State& state = *state_;
+  if (state.captured.empty()) return StackId::kNone;
   const StackId id = state.table.intern(state.captured, state.captured_is_cut);
-  if (id == StackId::kNone) {
-    ++state.stacks_dropped;
-    state.transient_tally = {.captures_before_naming = 1};
-    return kTransient;
+  if (id != StackId::kNone) {
+    count_again(id, state.captured_is_cut);
+    return id;
   }
+  state.stacks_cut += state.captured_is_cut;
+  ++state.stacks_dropped;
+  state.transient_tally = {.captures_before_naming = 1};
+  return kTransient;
+}
+
+void Stacks::count_again(StackId id, bool cut) {
+  State& state = *state_;
+  state.stacks_cut += cut;
   StackTable::Tally& tally = state.table.tally(id);
   if (tally.was_named) {
     state.frames_unnamed += tally.unnamed_frames;
   } else if (tally.captures_before_naming < UINT32_MAX) {
     ++tally.captures_before_naming;
   }
-  return id;
 }
 
-StackView Stacks::peek(StackId id) {
+StackView Stacks::inspect(StackId id) {
   State& state = *state_;
   if (id == StackId::kNone) return {};
   const bool cut =
       is_transient(id) ? state.captured_is_cut : state.table.expand(id, state.expanded);
   state.namer.name(is_transient(id) ? state.captured : state.expanded, state.named);
+  return {state.named, cut};
+}
 
+StackView Stacks::peek(StackId id) {
+  State& state = *state_;
+  if (id == StackId::kNone) return {};
+  const StackView view = inspect(id);
   StackTable::Tally& tally = is_transient(id) ? state.transient_tally : state.table.tally(id);
   tally.was_named = true;
   tally.unnamed_frames = static_cast<uint16_t>(std::count_if(
       state.named.begin(), state.named.end(), [](const Frame& f) { return f.symbol.empty(); }));
   state.frames_unnamed +=
       uint64_t{tally.unnamed_frames} * std::exchange(tally.captures_before_naming, 0);
-  return {state.named, cut};
+  return view;
 }
 
 StackView Stacks::frames(StackId id) {
@@ -136,7 +166,11 @@ Frame Stacks::name_ip(const Event& event) {
   State& state = *state_;
   const std::array<uint64_t, 2> chain = {event.in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER,
                                          event.ip};
-  state.walker.walk(event.pid, {.callchain = std::as_bytes(std::span(chain))}, 1, state.expanded);
+  if (state.recalled_ip) {
+    state.expanded.assign(1, *state.recalled_ip);
+  } else {
+    state.walker.walk(event.pid, {.callchain = std::as_bytes(std::span(chain))}, 1, state.expanded);
+  }
   state.namer.name(state.expanded, state.named);
   return state.named.empty() ? Frame{.address = event.ip, .offset = event.ip, .object = "[unknown]"}
                              : state.named.back();

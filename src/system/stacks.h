@@ -41,12 +41,20 @@ class Stacks {
 
   // Gives kNone if there are no frames. A `max_depth` of 0 means the default.
   StackId capture(int pid, int tid, const RawStack& raw, uint32_t max_depth);
+  // As capture(), for a stack that a recording or a peer has named. Its texts are copied.
+  StackId adopt(StackView stack);
+  // Another event has an adopted stack that is not transient.
+  void count_again(StackId id, bool cut);
+  // In a replay, what name_ip() and latest_registers() give for the next event.
+  void recall(const Frame& ip, Bytes registers);
   // The table was full, so this id stands for its stack only until the next capture.
   static bool is_transient(StackId id) { return id == kTransient; }
 
   // The view lasts until the next call of either function; the text in it, until the run ends.
   // For a caller that prints or copies the frames: it costs no memory.
   StackView peek(StackId id);
+  // Likewise, but no report shows these frames, so the accounts leave them out.
+  StackView inspect(StackId id);
   // The view lasts until the run ends, unless the id is transient. It costs 80 bytes a frame.
   StackView frames(StackId id);
 
@@ -60,6 +68,8 @@ class Stacks {
  private:
   static constexpr StackId kTransient{UINT32_MAX};
   struct State;
+
+  StackId keep_captured();
 
   std::unique_ptr<State> state_;
 };

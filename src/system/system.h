@@ -32,6 +32,7 @@ class System {
   Stacks stacks;
   // Tasks outside our pid namespace have pid 0 too, and tracepoint fields hold the host's pids.
   bool in_nested_pid_namespace = false;
+  bool is_replay = false;
 
  private:
   void apply_fork(const ForkBody& fork, const Channel* channel);

@@ -1,12 +1,16 @@
 #include "support/scenario.h"
 
+#include <gtest/gtest.h>
+
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/run_options.h"
-#include "run/pipeline.h"
+#include "run/recording/describe.h"
+#include "run/recording/recorder.h"
+#include "run/recording/replayer.h"
 #include "support/allocation_count.h"
 
 namespace ringside::testing {
@@ -61,12 +65,14 @@ class ScenarioRun final : public Machine {
       : scenario_(scenario), outcome_(outcome) {}
 
   Result<> run(const std::vector<std::string>& words) {
-    const Command* command = find_analysis(words.at(0));
-    if (command == nullptr) return no_such_command(words[0]);
-    const auto invocation = TRY(parse_invocation(*command, std::span(words).subspan(1)));
+    const auto invocation = TRY(parse(words));
     Pipeline pipeline(*invocation, *this, out_, err_);
-    TRY(pipeline.plan(scenario_.catalog, command_set(), scenario_.targets));
+    WitnessCatalog witness(scenario_.catalog);
+    Catalog& catalog = invocation->run.record ? static_cast<Catalog&>(witness) : scenario_.catalog;
+    TRY(pipeline.plan(catalog, command_set(), scenario_.targets));
     TRY(open_channels(pipeline));
+    std::optional<Recorder> recorder;
+    if (invocation->run.record) recorder.emplace(pipeline, witness, describe_run(pipeline), file_);
     const Nanos last = encode_story(pipeline.stages().specs());
     const Nanos end = scenario_.end > 0 ? scenario_.end : last + 1;
     for (auto& [cpu, source] : sources_) pipeline.add_source(source);
@@ -74,18 +80,51 @@ class ScenarioRun final : public Machine {
     pipeline.begin(0);
     pipeline.close_at(end);
     const auto allocations = [&] { return allocation_count() - out_.own_allocations; };
-    while (pipeline.step(end / 2)) continue;
+    // A recorder hears of progress as often as from the event loop.
+    const Nanos tick = std::max(100 * kMillisecond, end / 1000);
+    for (Nanos horizon = tick; recorder && horizon < end; horizon += tick) {
+      while (pipeline.step(horizon)) continue;
+    }
+    while (!recorder && pipeline.step(end / 2)) continue;
     const size_t at_half_time = allocations();
     while (!pipeline.drained()) pipeline.step(kNever);
     outcome_.late_allocations = allocations() - at_half_time;
     pipeline.finish(end);
+    return collect(pipeline);
+  }
+
+  Result<> replay(std::string_view recording, const std::vector<std::string>& words) {
+    const auto invocation = TRY(parse(words));
+    BlockDecoder decoder;
+    decoder.feed(recording);
+    const Description description = TRY(decode_description(TRY(decoder.next()).value().body));
+    Pipeline pipeline(*invocation, *this, out_, err_);
+    Replayer replayer(pipeline, description);
+    WitnessCatalog witness(replayer.catalog());
+    TRY(replayer.plan(invocation->run.record ? witness : replayer.catalog(), command_set()));
+    std::optional<Recorder> recorder;
+    if (invocation->run.record) recorder.emplace(pipeline, witness, replayer.describe(), file_);
+    while (!replayer.done()) TRY(replayer.take(TRY(decoder.next()).value()));
+    Result<> finished = replayer.finish();
+    TRY(collect(pipeline));
+    return finished;
+  }
+
+ private:
+  static Result<std::unique_ptr<Invocation>> parse(const std::vector<std::string>& words) {
+    const Command* command = find_analysis(words.at(0));
+    if (command == nullptr) return no_such_command(words[0]);
+    return parse_invocation(*command, std::span(words).subspan(1));
+  }
+
+  Result<> collect(Pipeline& pipeline) {
+    outcome_.recording = file_.text;
     outcome_.out = out_.text;
     outcome_.err = err_.text;
     if (pipeline.report().failure()) return *pipeline.report().failure();
     return {};
   }
 
- private:
   // The id of a spec's channel is its index plus one.
   Result<> open_channels(Pipeline& pipeline) {
     const std::vector<EventSpec>& specs = pipeline.stages().specs();
@@ -196,6 +235,7 @@ class ScenarioRun final : public Machine {
   Scenario::Outcome& outcome_;
   StringSink out_;
   StringSink err_;
+  StringSink file_;
   std::map<int, ScriptSource> sources_ = {{0, {}}};
   std::vector<std::string> functions_;
 };
@@ -250,15 +290,47 @@ void Scenario::mark(Nanos time, const std::string& line) {
   story_.emplace_back(make_record(kMarkRecord, EmptyBody{}, {.time = time}, line));
 }
 
-Scenario::Outcome Scenario::run(const std::vector<std::string>& words) {
+template <typename Run>
+static Scenario::Outcome outcome_of(Scenario& scenario, Run run) {
   ::setenv("TZ", "UTC", 1);
-  Outcome outcome;
-  const Result<> result = ScenarioRun(*this, outcome).run(words);
+  Scenario::Outcome outcome;
+  const Result<> result = run(ScenarioRun(scenario, outcome));
   if (!result.ok()) {
     outcome.err += result.error().message();
     outcome.status = static_cast<int>(result.error().kind);
   }
   return outcome;
+}
+
+Scenario::Outcome Scenario::run(const std::vector<std::string>& words) {
+  constexpr size_t kLongestReplayed = 5000;
+  Outcome outcome = outcome_of(*this, [&](ScenarioRun&& run) { return run.run(words); });
+  const auto acts_on_the_world = [](const std::string& word) {
+    return word.find("system(") != word.npos || word.starts_with("--export") ||
+           word.starts_with("--flame-graph") || word.starts_with("--heatmap") ||
+           word.starts_with("--output") || word.starts_with("--record") || word == "--overwrite";
+  };
+  if (outcome.status == 0 && story_.size() <= kLongestReplayed &&
+      std::none_of(words.begin(), words.end(), acts_on_the_world)) {
+    const Outcome recorded = record(words);
+    const Outcome replayed = replay(recorded.recording, words);
+    EXPECT_EQ(replayed.out, recorded.out) << "in the replay of " << join(words, " ");
+    EXPECT_EQ(replayed.err, recorded.err) << "in the replay of " << join(words, " ");
+  }
+  return outcome;
+}
+
+Scenario::Outcome Scenario::record(std::vector<std::string> words) {
+  words.insert(words.begin() + 1, "--record=memory");
+  Outcome outcome = run(words);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return outcome;
+}
+
+Scenario::Outcome Scenario::replay(std::string_view recording,
+                                   const std::vector<std::string>& words) {
+  Scenario elsewhere;
+  return outcome_of(elsewhere, [&](ScenarioRun&& run) { return run.replay(recording, words); });
 }
 
 std::vector<std::string> lines_with(std::string_view text, std::string_view part) {

@@ -22,6 +22,7 @@ class Scenario {
     std::string out;
     std::string err;  // with the error's message, if set-up failed
     int status = 0;
+    std::string recording;                                 // with --record
     std::vector<std::vector<std::string>> shell_commands;  // the script, then its arguments
     size_t late_allocations = 0;  // made while the second half of the time was analysed
   };
@@ -47,7 +48,10 @@ class Scenario {
   void gap(int cpu, Nanos from, Nanos to, uint64_t count);
   void mark(Nanos time, const std::string& line);
 
+  // It also records and replays the story, and expects the same output.
   Outcome run(const std::vector<std::string>& words);
+  Outcome record(std::vector<std::string> words);
+  static Outcome replay(std::string_view recording, const std::vector<std::string>& words);
 
  private:
   friend class ScenarioRun;

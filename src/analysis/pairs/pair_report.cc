@@ -67,7 +67,10 @@ void PairReport::measure(const Pair& pair, Cell* cell) {
   if (options_->heat_map || context_->exporting) add_to_heat_map(pair);
   if (!needs_starts_) return;
   ++pairs_held_;
-  if (is_slow) saw_slow_pair_ = any_slow_pair_ = true;
+  if (is_slow) {
+    saw_slow_pair_ = any_slow_pair_ = true;
+    context_->report.incident();
+  }
   if (printer_ && !is_slow && latency >= options_->lower.value_or(0)) return;
 
   if (collects_stacks_) {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "run/pipeline.h"
+#include "wire/description.h"
+
+namespace ringside {
+
+// Which hits of its event `spec` stands for. `run_cpus` is -C.
+EventDescription describe_event(const EventSpec& spec, const IdList& run_cpus);
+
+// Of a planned run whose events are open. It has no notes.
+Description describe_run(Pipeline& pipeline);
+
+}  // namespace ringside

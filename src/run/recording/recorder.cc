@@ -1,0 +1,107 @@
+#include "run/recording/recorder.h"
+
+namespace ringside {
+namespace {
+
+// With the event loop's longest wait, a run that is killed loses under a second.
+constexpr Nanos kLongestBatch = 500 * kMillisecond;
+
+}  // namespace
+
+Recorder::Recorder(Pipeline& pipeline, WitnessCatalog& catalog, Description description, Sink& file)
+    : messages_(pipeline.report()),
+      file_(file),
+      batcher_(pipeline.system(), pipeline.stages().specs(), false) {
+  System& system = pipeline.system();
+  if (const std::optional<Nanos> keep = pipeline.invocation().run.keep) {
+    flight_.emplace(*keep, system.tasks.rules(), messages_);
+  }
+  description.notes.facts = catalog.hand_over([this](Fact fact) {
+    if (batcher_.is_full()) finish_batch();
+    if (flight_) flight_->note_fact(fact);
+    batcher_.writer().add_fact(std::move(fact));
+  });
+  system.kernel_symbols.tell_questions(
+      [this](uint64_t address) { batcher_.name_address(address); });
+  append_preamble(file_.buffer());
+  encoder_.append(file_.buffer(), BlockType::kDescription, encode_description(description));
+  file_.flush();
+  pipeline.add_tap(*this);
+}
+
+void Recorder::on_begin(Nanos start) {
+  finish_batch();
+  head_.is_opening = false;
+  progress_told_ = head_.from = head_.watermark = start;
+}
+
+void Recorder::prepare_for(Nanos time) {
+  if (batcher_.is_full()) [[unlikely]] {
+    if (!head_.is_opening)
+      head_.watermark = std::max(head_.watermark, std::min(time, head_.end - 1));
+    finish_batch();
+  }
+  // An interval may have ended since `time`, and a replay must end it before this entry too.
+  if (time < head_.watermark && progress_told_ < head_.watermark) [[unlikely]] {
+    batcher_.writer().add_progress(progress_told_ = head_.watermark);
+  }
+}
+
+void Recorder::on_event(const Event& event, uint32_t spec, bool late) {
+  prepare_for(event.time);
+  batcher_.add(event, spec, spec, late);
+}
+
+void Recorder::on_record(Record record, bool of_targets) {
+  prepare_for(record.time());
+  batcher_.writer().add_record(record, of_targets);
+  if (flight_) flight_->note_record(record, of_targets);
+}
+
+void Recorder::on_progress(Nanos time, Nanos end) {
+  head_.end = end;
+  if (head_.is_opening) return;
+  head_.watermark = std::max(head_.watermark, time);
+  const Nanos span = head_.watermark - head_.from;
+  // A write for each of many incidents would make the batches small.
+  if (span >= (incident_ ? kLongestBatch / 5 : kLongestBatch)) {
+    finish_batch();
+    if (flight_ && std::exchange(incident_, false)) {
+      flight_->write_out(file_);
+      const auto level = std::exchange(told_of_incident_, true) ? Messages::Level::kDetail
+                                                                : Messages::Level::kNotice;
+      messages_.say(level, "the flight recorder wrote out what it held, and goes on");
+    }
+  }
+  if (flight_ && !incident_) flight_->trim(head_.watermark);
+  if (!flight_) incident_ = false;
+}
+
+void Recorder::on_skip(Nanos time) {
+  finish_batch();
+  progress_told_ = head_.from = head_.watermark = time;
+}
+
+void Recorder::on_finish(Nanos end, const Accounts& accounts, uint64_t abandoned) {
+  finish_batch();
+  if (flight_) flight_->write_out(file_);
+  Ending ending{end, abandoned};
+  for (const Accounts::Entry& entry : accounts.others) {
+    ending.counts.push_back({entry.key, entry.label, entry.count});
+  }
+  encoder_.append(file_.buffer(), BlockType::kEnd, encode_ending(ending));
+  file_.flush();
+}
+
+void Recorder::finish_batch() {
+  const std::string_view body = batcher_.finish(head_);
+  if (flight_) {
+    flight_->add_batch(head_, body);
+  } else {
+    encoder_.append(file_.buffer(), BlockType::kBatch, body);
+    file_.flush();
+  }
+  progress_told_ = head_.from = head_.watermark;
+}
+
+}  // namespace ringside
