@@ -7,60 +7,11 @@ import statistics
 import subprocess
 import tempfile
 import time
-from functools import partial
-from typing import Callable
+from importlib import import_module
+from pathlib import Path
 
-from measure import BUILD, LOAD, RINGSIDE, Cost, Tool, Words, attached, in_turns, wall_time
-
-ENTER, EXIT = "raw_syscalls:sys_enter", "raw_syscalls:sys_exit"
-MARKER = ENTER + "/id==110/"
-DRAIN = str(BUILD / "bench" / "drain")
-MB = 1e6
-
-
-def steps(step: str) -> Words:
-    return [LOAD, "pause", step, "pause"]
-
-
-def ringside(*words: str, on: Words) -> Callable[[], Cost]:
-    return partial(attached, [RINGSIDE, *words, "-p", "PID"], on)
-
-
-def floor(*events: str, on: Words) -> Callable[[], Cost]:
-    return partial(attached, [DRAIN, "PID", *(event.replace(":", "/") for event in events)], on)
-
-
-def perf(record: Words, report: Words, on: Words, interrupt: bool = False) -> Callable[[], Cost]:
-    """Its rings are as large as Ringside's, so that it loses nothing for want of room."""
-
-    def run() -> Cost:
-        recorded = attached(["perf", *record, "-m", "4096", "-o", "perf.data"], on, interrupt)
-        cost = recorded.then(Tool(["perf", *report, "-i", "perf.data"]).finish())
-        os.remove("perf.data")
-        return cost
-
-    return run
-
-
-def bpftrace(program: str, on: Words) -> Callable[[], Cost]:
-    return partial(
-        attached, ["sh", "-c", 'exec bpftrace -e "$0" 2>&1 > /dev/null', program], on, True
-    )
-
-
-def show(costs: dict[str, Cost], events: int = 0) -> None:
-    for name, cost in costs.items():
-        each = f"{cost.cpu / events * 1e6:7.3f} µs an event" if events else ""
-        seen = cost.number(r"(\d+) (?:events, |samples\))")
-        lost = cost.number(r"(\d+) lost") if " lost" in cost.messages else "?"
-        print(
-            f"  {name:36}{cost.cpu:7.3f} s CPU {each}{cost.resident / MB:7.1f} MB"
-            f"  workload {cost.workload_seconds:.2f} s  seen {seen or '?'}, lost {lost}"
-        )
-
-
-def judge(what: str, value: float, most: float) -> None:
-    print(f"  => {what}: {value:.3g} (at most {most:.3g}: {'met' if value <= most else 'MISSED'})")
+from compare import ENTER, EXIT, MARKER, MB, bpftrace, floor, judge, perf, ringside, show, steps
+from measure import BUILD, LOAD, RINGSIDE, in_turns, wall_time
 
 
 def bench_print(runs: int) -> None:
@@ -246,9 +197,13 @@ def bench_keys(runs: int) -> None:
         )
 
 
+# A function bench_NAME(runs) in any module of this folder is a benchmark.
 BENCHMARKS = {
     name.removeprefix("bench_").replace("_", "-"): function
-    for name, function in list(globals().items())
+    for module in sorted(Path(__file__).parent.glob("*.py"))
+    for name, function in list(
+        (globals() if module.stem == "main" else vars(import_module(module.stem))).items()
+    )
     if name.startswith("bench_")
 }
 
