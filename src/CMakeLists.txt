@@ -17,7 +17,9 @@ ringside_layer(event ringside_base PkgConfig::traceevent)
 ringside_layer(elf ringside_base PkgConfig::elfutils LibLZMA::LibLZMA ZLIB::ZLIB ${IBERTY}
                ${ZYDIS})
 
-ringside_layer(kernel ringside_event ringside_elf)
+ringside_layer(kernel ringside_event ringside_elf PkgConfig::libbpf)
+include(${PROJECT_SOURCE_DIR}/cmake/Bpf.cmake)
+ringside_embed_bpf(ringside_kernel)
 ringside_layer(wire ringside_event PkgConfig::zstd ZLIB::ZLIB)
 ringside_layer(merge ringside_event)
 ringside_layer(expr ringside_event)

@@ -1,4 +1,5 @@
 #include "analysis/sample_events.h"
+#include "analysis/sample_filter_options.h"
 #include "analysis/selection.h"
 #include "analysis/stack_collector.h"
 #include "analyzers/analyzers.h"
@@ -21,6 +22,7 @@ class Profile final : public Analyzer {
     declare_mode_exclusions(options, exclude_);
     options.flag("-G, --exclude-host", "Sample only guests (needs a cycle counter)", exclude_.host);
     options.flag("--exclude-guest", "Sample only the host (needs a cycle counter)", exclude_.guest);
+    filters_.declare(options);
   }
 
   Result<Plan> plan(const Context& context) override {
@@ -35,6 +37,7 @@ class Profile final : public Analyzer {
                    .frequency = frequency,
                    .stack = TRY(stacks_.request()),
                    .exclude = exclude_};
+    TRY(filters_.apply_to(spec));
     TRY(collector_.start(context, StackProfile::Unit::kSamples, kSecond / frequency,
                          !context.nested));
     return Plan{.events = {spec},
@@ -103,6 +106,7 @@ class Profile final : public Analyzer {
   StackSwitches stacks_;
   StackCollector collector_;
   Exclusions exclude_;
+  SampleFilterOptions filters_;
   const Context* context_ = nullptr;
   uint64_t first_kept_ = 0;
   absl::flat_hash_map<int, Window> windows_;

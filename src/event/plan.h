@@ -6,6 +6,7 @@
 
 #include "base/duration.h"
 #include "base/id_list.h"
+#include "event/sample_filter.h"
 #include "event/schema.h"
 
 // What an analyzer asks of the engine, as plain data.
@@ -79,6 +80,7 @@ struct EventSpec {
   std::vector<const Field*> task_fields;
   StackRequest stack;
   Exclusions exclude;
+  SampleFilter sample_filter;    // not for tracepoints
   bool names_ip = false;         // for Stacks::name_ip(), even without a stack
   bool reads_registers = false;  // through Stacks::latest_registers(), so a recording keeps them
   // If not 0, the event is counted and read this often. Where the targets defeat counters, samples

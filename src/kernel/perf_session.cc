@@ -255,6 +255,7 @@ Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_at
     }
     state = taken ? Filter::kInKernel : Filter::kNotInKernel;
   }
+  if (spec != nullptr) TRY(sample_filters_.apply(*spec, event->fd(), messages_));
   if (spec != nullptr || place.group_fd < 0) channels_.bind(TRY(event->id()), channel);
   const int fd = event->fd();
   const Writer writer{&ring, ring.add_writer(event.take()), attr.disabled && !attr.enable_on_exec};

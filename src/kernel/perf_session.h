@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "event/channel.h"
+#include "kernel/bpf/sample_filters.h"
 #include "kernel/places.h"
 #include "kernel/ring_set.h"
 #include "kernel/targets.h"
@@ -90,6 +91,7 @@ class PerfSession {
   Messages& messages_;
   AttrBasis basis_;
   RingSet rings_;
+  SampleFilters sample_filters_;
   std::vector<Subscription> subscriptions_;
   std::vector<Filter> filter_state_;
   CpuArrivals arrivals_;

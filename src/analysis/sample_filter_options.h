@@ -1,0 +1,21 @@
+#pragma once
+
+#include "analysis/options.h"
+#include "event/plan.h"
+
+namespace ringside {
+
+// --irqs_disabled, --tif_need_resched, --exclude_pid, --nr_running_min, --nr_running_max,
+// --sched_policy and --prio, for a command that samples with a timer or a counter.
+class SampleFilterOptions {
+ public:
+  // Opens a group of its own in --help, so call it last.
+  void declare(OptionSet& options);
+  // Sets the spec's sample_filter, or refuses what its kind of event could never pass.
+  Result<> apply_to(EventSpec& spec) const;
+
+ private:
+  SampleFilter filter_;
+};
+
+}  // namespace ringside

@@ -1,0 +1,74 @@
+#pragma once
+
+// For BPF programs: the members of the kernel's types that they read, and no others. Order and
+// offsets here mean nothing, since libbpf finds each member by name in the running kernel's BTF.
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+// These need the types above.
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+  unsigned int inum;
+};
+struct pid_namespace {
+  struct ns_common ns;
+};
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+};
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+
+struct rq {
+  unsigned int nr_running;
+};
+struct cfs_rq {
+  struct rq* rq;
+};
+struct sched_entity {
+  struct cfs_rq* cfs_rq;
+};
+
+struct thread_info {
+  unsigned long flags;
+};
+
+struct task_struct {
+  struct thread_info thread_info;
+  int prio;
+  unsigned int policy;
+  struct sched_entity se;
+  int pid;
+  int tgid;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  char comm[16];
+};
+
+#pragma clang attribute pop
+
+// The kernel lets only such programs read its types.
+char bpf_license[] SEC("license") = "Dual BSD/GPL";
+
+// A program's one constant, which BpfObject::set_setup() fills. The verifier knows its value, and
+// removes the code that it rules out.
+#define SETUP(type) const volatile type setup SEC(".rodata.setup") = {}
+
+// A thread's id in the pid namespace with this inode; 0 if it is outside, or has been reaped.
+static __always_inline int id_in_namespace(struct task_struct* task, __u32 inode) {
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  const unsigned deepest = BPF_CORE_READ(pid, level);
+  for (unsigned level = 0; level <= 32 && level <= deepest; ++level) {
+    struct upid* number = (void*)pid + bpf_core_field_offset(struct pid, numbers) +
+                          level * bpf_core_type_size(struct upid);
+    if (BPF_CORE_READ(number, ns, ns.inum) == inode) return BPF_CORE_READ(number, nr);
+  }
+  return 0;
+}

@@ -1,0 +1,68 @@
+#include "kernel/bpf/sample_filters.h"
+
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+#include "kernel/bpf/images.h"
+#include "kernel/bpf/sample_filter_setup.h"
+#include "kernel/bpf/thread_flags_x86.h"
+
+namespace ringside {
+namespace {
+
+std::pair<int, int> running_kernel_version() {
+  utsname names{};
+  ::uname(&names);
+  const std::string_view release = names.release;
+  const auto parts = split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
+  if (parts.size() < 2) return {};
+  return {parse_integer<int>(parts[0]).value_or(0), parse_integer<int>(parts[1]).value_or(0)};
+}
+
+Result<BpfObject> load_sample_filter(const SampleFilter& filter, Messages& messages) {
+  const auto or_any = [](const auto& value) { return value ? static_cast<int32_t>(*value) : -1; };
+  SampleFilterSetup setup{.need_resched_mask = need_resched_mask(running_kernel_version()),
+                          .pid_namespace = pid_namespace_for_bpf(),
+                          .irqs_disabled = or_any(filter.irqs_disabled),
+                          .need_resched = or_any(filter.need_resched),
+                          .excluded_pid = or_any(filter.excluded_pid),
+                          .least_running = or_any(filter.least_running),
+                          .most_running = or_any(filter.most_running),
+                          .policy = or_any(filter.policy)};
+  for (const int priority : filter.priorities) {
+    setup.priorities[priority / 64] |= uint64_t{1} << priority % 64;
+  }
+  BpfObject object = TRY(BpfObject::open(sample_filter_image(), messages));
+  TRY(object.set_setup(setup));
+  TRY(object.load());
+  return object;
+}
+
+}  // namespace
+
+Result<> SampleFilters::apply(const EventSpec& spec, int perf_fd, Messages& messages) {
+  const std::string options = spec.sample_filter.describe();
+  if (options.empty()) return {};
+  // There, a program's verdict would hide the hit from every tracer on the machine.
+  if (spec.kind == EventSpec::Kind::kTracepoint) {
+    return usage_error("{}: only timers and counters can be filtered so, not {}", options,
+                       spec.schema->full_name())
+        .with_fix("give the event a filter on its fields");
+  }
+  auto found = loaded_.find(&spec);
+  if (found == loaded_.end()) {
+    Result<BpfObject> object = load_sample_filter(spec.sample_filter, messages);
+    if (!object.ok()) return object.take_error().within(options);
+    found = loaded_.emplace(&spec, object.take()).first;
+  }
+  if (::ioctl(perf_fd, PERF_EVENT_IOC_SET_BPF, found->second.program_fd("keep_sample")) == 0) {
+    return {};
+  }
+  return system_error(errno, "cannot attach a BPF program").within(options).with_fix("drop it");
+}
+
+}  // namespace ringside
