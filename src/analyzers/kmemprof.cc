@@ -1,6 +1,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/event_timeline.h"
 #include "analysis/pairs/pairing.h"
 #include "analyzers/analyzers.h"
 #include "analyzers/pair_family.h"
@@ -29,6 +30,8 @@ class Kmemprof final : public PairingAnalyzer {
       plan.has_profile = plan.has_profile || (use.stage == 0 && use.selected.spec.stack.wanted());
     }
     TRY(options_.pairs.flame_graph.start(context, StackProfile::Unit::kBytes));
+    timeline_.start(context);
+    if (timeline_) keep_copies();
     return plan;
   }
 
@@ -86,6 +89,7 @@ class Kmemprof final : public PairingAnalyzer {
     std::optional<Expression>& size = sizes_[event.slot];
     block.value = size ? static_cast<uint64_t>(size->evaluate(event).value_or(0)) : 0;
     block.stack = lasting(event.stack);
+    if (timeline_) draw(event);
     if (is_negative(block.value)) {
       ++negative_;
     } else {
@@ -95,9 +99,21 @@ class Kmemprof final : public PairingAnalyzer {
 
   void on_pair(const Open& block, const Event& end, uint64_t /*key*/) override {
     count({block.slot, end.slot, Side::kAllocate, block.stack}, block.value);
+    if (timeline_) {
+      const Timeline::Point from{timeline_.track_of(block.copy->event(), block.copy->comm()),
+                                 block.time};
+      timeline_->arrow(from, {draw(end), end.time}, "freed");
+    }
     if (lasting(end.stack) != StackId::kNone) {
       count({block.slot, end.slot, Side::kFree, end.stack}, block.value);
     }
+  }
+
+  // As instants, since thousands of blocks are live at once.
+  Timeline::TrackId draw(const Event& event) {
+    const std::string_view comm = context_->system.comm(event);
+    timeline_.add_instant(event, comm, events_.uses()[event.slot].selected.alias);
+    return timeline_.track_of(event, comm);
   }
 
   void count(const Site& site, uint64_t bytes) {
@@ -176,6 +192,7 @@ class Kmemprof final : public PairingAnalyzer {
   std::vector<std::optional<Expression>> sizes_;  // by slot
   std::map<std::pair<uint32_t, uint32_t>, Amount> totals_;
   Aggregate<Site, Amount> sites_{kMostSites};
+  EventTimeline timeline_;
   uint64_t negative_ = 0;
 };
 

@@ -52,6 +52,8 @@ class PairCounts final : public PairingAnalyzer {
     Plan plan{.has_tables = true};
     TRY(start_pairing(context, plan));
     keep_copies();
+    timeline_.start(context, events_.keyed_by_thread() ? PairTimeline::Owner::kThread
+                                                       : PairTimeline::Owner::kName);
     for (const EventSpec& spec : plan.events) plan.has_profile |= spec.stack.wanted();
     TRY(options_.pairs.flame_graph.start(context, StackProfile::Unit::kEvents));
     return plan;
@@ -72,8 +74,12 @@ class PairCounts final : public PairingAnalyzer {
  private:
   static constexpr uint32_t kNoEnd = UINT32_MAX;
 
-  void on_pair(const Open& start, const Event& end, uint64_t /*key*/) override {
+  void on_pair(const Open& start, const Event& end, uint64_t key) override {
     ++counts_[{start.slot, end.slot}];
+    if (!timeline_) return;
+    const std::string from = events_.uses()[start.slot].label();
+    const std::string to = events_.uses()[end.slot].label();
+    timeline_.add({*start.copy, end, key, from + " => " + to, from, to});
   }
   void on_unmatched(uint32_t slot) override { ++counts_[{slot, kNoEnd}]; }
   void on_voided(const Open& start, uint64_t /*key*/, const Gap& /*gap*/) override {
@@ -90,6 +96,7 @@ class PairCounts final : public PairingAnalyzer {
     row.notes = notes;
     row.remark = remark;
     context_->report.event(row);
+    if (timeline_) timeline_.add_instant(event, fmt::format("{} {}", event.schema->name, remark));
   }
 
   void print_table(Nanos time) override {
@@ -114,6 +121,7 @@ class PairCounts final : public PairingAnalyzer {
   }
 
   std::map<std::pair<uint32_t, uint32_t>, uint64_t> counts_;
+  PairTimeline timeline_;
 };
 
 class MultiTrace final : public FamilyAnalyzer {

@@ -33,6 +33,10 @@ class NestedTrace final : public FamilyAnalyzer {
       // An entry that went unseen would leave its return to close an outer call.
       events_.watch_every_cpu(entry, plan);
     }
+    setup.pairs_nest = true;
+    setup.name_slice = [this](const Pair& pair) -> std::string_view {
+      return names_[events_.uses()[pair.start_slot].stage];
+    };
     TRY(report_.start(context, options_.pairs, std::move(setup), plan));
     plan.has_histograms = shows_times_;
     nesting_.start(context.system, report_.needs_starts(), events_.keyed_by_thread());

@@ -32,12 +32,13 @@ class RunDelay final : public FamilyAnalyzer {
       setup.sources.push_back(uses_[slot].source);
       if (uses_[slot].is_traced && slot != kEnd) setup.series.emplace_back(slot, kEnd);
     }
+    setup.name_slice = [](const Pair&) { return "runnable"; };
     TRY(report_.start(context, options_.pairs, std::move(setup), plan));
     return plan;
   }
 
   void on_event(const Event& event) override {
-    if (options_.pairs.detail) observe(event);
+    if (report_.wants_to_observe()) observe(event);
     if (event.slot < kFirstExtra) {
       events_.feed(event, tracker_,
                    [&](SchedRole role, int tid, const SchedSpan& ended, auto& now) {

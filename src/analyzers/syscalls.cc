@@ -25,6 +25,11 @@ class Syscalls final : public FamilyAnalyzer {
     PairReport::Setup setup = TRY(events_.describe());
     setup.series = {{enter_slot_, exit_slot_}};
     setup.key.heading = "thread";
+    const Field* number = TRY(events_.uses()[enter_slot_].schema().require("id"));
+    setup.name_slice = [number](const Pair& pair) {
+      const std::string_view name = syscall_name(number->integer(pair.start->event().payload));
+      return name.empty() ? "unknown" : name;
+    };
     TRY(report_.start(context, options_.pairs, std::move(setup), plan));
 
     const auto& uses = events_.uses();

@@ -1,3 +1,4 @@
+#include "analysis/sched_timeline.h"
 #include "analysis/selection.h"
 #include "analysis/stack_collector.h"
 #include "analyzers/analyzers.h"
@@ -24,6 +25,9 @@ class Trace final : public Analyzer {
       plan.events.push_back(std::move(selected.spec));
     }
     TRY(collector_.start(context, StackProfile::Unit::kEvents));
+    timeline_.start(context);
+    // A flight recorder skips events without a gap to say so.
+    if (!overwrite_) scheduling_.start(context, plan.events, SchedTimeline::Arrows::kDrawn);
     return plan;
   }
 
@@ -33,10 +37,17 @@ class Trace final : public Analyzer {
     row.alias = slot.alias;
     context_->report.event(row);
     collector_.add(event);
+    if (timeline_) [[unlikely]] {
+      timeline_.add_instant(event, row.comm, slot.alias);
+      scheduling_.add(event);
+    }
     if (slot.action) slot.action->evaluate(event);
   }
 
-  void on_interval(const Interval& interval) override { collector_.on_interval(interval); }
+  void on_interval(const Interval& interval) override {
+    collector_.on_interval(interval);
+    scheduling_.on_interval(interval);
+  }
   void add_accounts(Accounts& accounts) const override { collector_.add_accounts(accounts); }
 
  private:
@@ -48,6 +59,8 @@ class Trace final : public Analyzer {
   std::vector<std::string> selectors_;
   StackSwitches stacks_;
   StackCollector collector_;
+  EventTimeline timeline_;
+  SchedTimeline scheduling_;
   bool overwrite_ = false;
   const Context* context_ = nullptr;
   std::vector<Slot> slots_;

@@ -62,7 +62,8 @@ void declare_output_options(OptionSet& options, RunOptions& run) {
   options.flag("--json", "Write JSON Lines", run.json);
   options.flag("--hist", "Draw the histogram behind each row of percentiles", run.histograms);
   options.text("-o, --output FILE", "Append the output to FILE; SIGUSR1 reopens it", run.output);
-  options.custom("--export FILE", "Write .html, .svg, .folded or .pb.gz at the end; repeatable",
+  options.custom("--export FILE",
+                 "Write .html, .svg, .folded, .pb.gz or .pftrace at the end; repeatable",
                  [&](std::string_view path) {
                    run.exports.emplace_back(path);
                    return Result<>();

@@ -5,6 +5,7 @@
 #include "render/flame_svg.h"
 #include "render/folded.h"
 #include "render/page.h"
+#include "render/perfetto.h"
 #include "render/pprof.h"
 
 namespace ringside {
@@ -24,10 +25,9 @@ Result<ExportFormat> export_format_of(std::string_view path) {
   if (has_extension(path, ".svg")) return ExportFormat::kSvg;
   if (has_extension(path, ".folded")) return ExportFormat::kFolded;
   if (has_extension(path, ".pb.gz")) return ExportFormat::kPprof;
-  Error error = has_extension(path, ".pftrace")
-                    ? usage_error("cannot export '{}': Perfetto traces are not available yet", path)
-                    : usage_error("cannot tell which format '{}' should have", path);
-  return std::move(error).with_fix("end the name with .html, .svg, .folded or .pb.gz (pprof)");
+  if (has_extension(path, ".pftrace")) return ExportFormat::kPerfetto;
+  return usage_error("cannot tell which format '{}' should have", path)
+      .with_fix("end the name with .html, .svg, .folded, .pb.gz (pprof) or .pftrace (Perfetto)");
 }
 
 Result<> write_export(const std::string& path, const Document& document) {
@@ -35,6 +35,10 @@ Result<> write_export(const std::string& path, const Document& document) {
   if (needs_profile(format) && document.profiles.empty()) {
     return usage_error("cannot export '{}': that format holds stacks, and this run has none", path)
         .with_fix("add -g to collect stacks, or export to .html");
+  }
+  if (format == ExportFormat::kPerfetto && document.timeline == nullptr) {
+    return usage_error("cannot export '{}': this run has no timeline", path)
+        .with_fix("export to .html");
   }
   WholeFile file = TRY(WholeFile::create(path));
   switch (format) {
@@ -51,6 +55,7 @@ Result<> write_export(const std::string& path, const Document& document) {
       TRY(file.write(TRY(render_pprof(*document.profiles.front(), document))));
       break;
     case ExportFormat::kPerfetto:
+      TRY(write_perfetto(file, document));
       break;
   }
   return file.commit();

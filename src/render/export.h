@@ -16,7 +16,9 @@ enum class ExportFormat { kHtml, kSvg, kFolded, kPprof, kPerfetto };
 Result<ExportFormat> export_format_of(std::string_view path);
 
 // Whether the format holds stacks and nothing else.
-inline bool needs_profile(ExportFormat format) { return format != ExportFormat::kHtml; }
+inline bool needs_profile(ExportFormat format) {
+  return format != ExportFormat::kHtml && format != ExportFormat::kPerfetto;
+}
 
 // The file appears whole or not at all.
 Result<> write_export(const std::string& path, const Document& document);

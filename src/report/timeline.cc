@@ -122,6 +122,13 @@ void Timeline::arrow(Point from, Point to, std::string_view name) {
   arrows_.push_back({from, to, texts_.intern(name)});
 }
 
+void Timeline::add_gap(const Gap& gap) {
+  ++gaps_;
+  slice(other(kThisHost, "Lost events"), gap.from, gap.to, "lost", "lost")
+      .count("events", gap.count)
+      .number("on_cpu", gap.cpu);
+}
+
 Timeline::StackRef Timeline::keep_stack(const StackView& stack) {
   if (stack.frames.empty() || full()) return StackRef::kNone;
   if (frames_ + stack.frames.size() > limits_.frames) {

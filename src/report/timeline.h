@@ -134,6 +134,10 @@ class Timeline {
   // For a stack with no lasting id.
   StackRef keep_stack(const StackView& stack);
 
+  // Draws a loss of events. Whoever pairs events can tell by gaps() that one came between them.
+  void add_gap(const Gap& gap);
+  uint64_t gaps() const { return gaps_; }
+
   bool full() const { return marks_.size() + arrows_.size() >= limits_.marks; }
   // Marks and arrows that did not fit, and the earliest time at which one of them ended.
   uint64_t dropped() const { return dropped_; }
@@ -172,6 +176,7 @@ class Timeline {
   std::vector<Stack> stacks_;
   absl::flat_hash_map<StackId, StackRef> stack_refs_;
   size_t frames_ = 0;
+  uint64_t gaps_ = 0;
   uint64_t dropped_ = 0;
   uint64_t details_dropped_ = 0;
   std::optional<Nanos> incomplete_from_;

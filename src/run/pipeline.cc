@@ -287,6 +287,7 @@ void Pipeline::on_gap(Record record) {
   accounts_.lost += gap.count;
   if (gap.count == 0) accounts_.add("gaps_uncounted", "gaps of unknown size", 1);
   if (!giving_up_) report_.renderer().gap(gap, accounts_.lost);
+  report_.draw_gap(gap);
   if (rate_guard_) rate_guard_->count(gap);
   stages_.for_each([&](Analyzer& analyzer) { analyzer.on_gap(gap); });
 }

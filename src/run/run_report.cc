@@ -62,11 +62,16 @@ void RunReport::start(KernelNames& names) {
 
 Result<> RunReport::check_exports(bool has_profile, bool has_tables) const {
   for (const std::string& path : invocation_.run.exports) {
-    const bool stacks_only = needs_profile(TRY(export_format_of(path)));
-    if (!has_profile && (stacks_only || !has_tables)) {
+    const ExportFormat format = TRY(export_format_of(path));
+    if (format == ExportFormat::kPerfetto) {
+      if (!timeline_) {
+        return usage_error("--export {}: {} has no timeline", path, invocation_.command->name)
+            .with_fix("export .html, or use trace, why, or multi-trace and its family");
+      }
+    } else if (!has_profile && (needs_profile(format) || !has_tables)) {
       return usage_error("--export {}: this run has no stacks to put in it", path)
           .with_fix(has_tables ? "export .html, or add -g if the command has it"
-                               : "add -g, or keep the events with --json");
+                               : "add -g, export .pftrace, or keep the events with --json");
     }
     if (files_.contains(path) || path == invocation_.run.output) return same_file_twice(path);
     TRY(check_writable(path));
@@ -193,6 +198,10 @@ const std::optional<Error>& RunReport::failure() {
 
 void RunReport::finish(const Interval& run, Accounts accounts) {
   if (timeline_) timeline_->add_accounts(accounts);
+  if (const auto from = timeline_ ? timeline_->incomplete_from() : std::nullopt) {
+    warn("the timeline is incomplete after {} of the run; select less, or set a threshold",
+         format_duration(*from - std::min(*from, run.start)));
+  }
   for (auto& [path, file] : files_) {
     file.flush();
     // In JSON the notice would be the one line that a replay lacks.

@@ -55,6 +55,9 @@ class RunReport final : public Report {
     if (progress_pending_) erase_progress();
     return *renderer_;
   }
+  void draw_gap(const Gap& gap) {
+    if (timeline_) timeline_->add_gap(gap);
+  }
   void flush() { out_.flush(); }
   // Writes the exports, then the accounts.
   void finish(const Interval& run, Accounts accounts);

@@ -27,7 +27,8 @@ Result<> PairReport::start(const Context& context, PairOptions& options, Setup s
   if (options.prints_pairs()) printer_.emplace(context, options, std::move(aliases));
   if (has_stacks) TRY(options.flame_graph.start(context, StackProfile::Unit::kNanoseconds));
   collects_stacks_ = has_stacks && (context.exporting || options.flame_graph.replaces_printing());
-  needs_starts_ = printer_ || collects_stacks_;
+  start_timeline(plan);
+  needs_starts_ = printer_ || collects_stacks_ || timeline_;
   if (has_stacks && !needs_starts_) {
     context.report.notice("stacks show only with --than, --lower, --flame-graph or --export");
   }
@@ -42,6 +43,34 @@ Result<> PairReport::start(const Context& context, PairOptions& options, Setup s
   }
   for (const auto& [start, end] : setup_.series) TRY(open_heat_map(start, end));
   return {};
+}
+
+void PairReport::start_timeline(const Plan& plan) {
+  using Owner = PairTimeline::Owner;
+  const PairKey::Kind kind = setup_.key.kind;
+  timeline_.start(*context_, kind == PairKey::Kind::kThread ? Owner::kThread
+                             : kind == PairKey::Kind::kCpu  ? Owner::kCpu
+                             : setup_.pairs_nest            ? Owner::kKey
+                                                            : Owner::kName);
+  // A threshold keeps the timeline to the pairs that it prints, so that a long run fits.
+  draws_surroundings_ = timeline_ && (!options_->prints_pairs() || options_->detail);
+  if (!draws_surroundings_) return;
+  scheduling_.start(*context_, plan.events, SchedTimeline::Arrows::kLeftOut);
+  in_series_.resize(setup_.sources.size());
+  for (const auto& [start, end] : setup_.series) in_series_[start] = in_series_[end] = true;
+}
+
+void PairReport::draw(const Pair& pair) {
+  const std::string& from = setup_.sources[pair.start_slot].label;
+  const std::string& to = setup_.sources[pair.end.slot].label;
+  if (!setup_.name_slice) slice_name_.assign(from).append(" => ").append(to);
+  timeline_.add({*pair.start, pair.end, pair.key,
+                 setup_.name_slice ? setup_.name_slice(pair) : slice_name_, from, to});
+}
+
+void PairReport::draw_surroundings(const Event& event) {
+  scheduling_.add(event);
+  if (!in_series_[event.slot]) timeline_.add_instant(event, setup_.sources[event.slot].alias);
 }
 
 Result<> PairReport::open_heat_map(uint32_t start, uint32_t end) {
@@ -73,6 +102,7 @@ void PairReport::measure(const Pair& pair, Cell* cell) {
   }
   if (printer_ && !is_slow && latency >= options_->lower.value_or(0)) return;
 
+  if (timeline_) draw(pair);
   if (collects_stacks_) {
     const Event start = pair.start->event();
     if (start.stack != StackId::kNone) {
@@ -122,6 +152,7 @@ void PairReport::on_voided(const KeptEvent& start, uint64_t key, const Gap& gap)
 void PairReport::on_interval(const Interval& interval) {
   if (printer_) printer_->release(interval.last ? kNever : interval.end);
   print_table(interval.end);
+  scheduling_.on_interval(interval);
   options_->flame_graph.on_interval(interval);
   if (!interval.last || !options_->only_than) return;
   if (!any_slow_pair_) {

@@ -3,6 +3,8 @@
 #include "analysis/aggregate.h"
 #include "analysis/heat_map_output.h"
 #include "analysis/pairs/pair_printer.h"
+#include "analysis/pairs/pair_timeline.h"
+#include "analysis/sched_timeline.h"
 
 namespace ringside {
 
@@ -42,6 +44,9 @@ class PairReport {
     std::vector<Source> sources;
     std::vector<std::pair<uint32_t, uint32_t>> series;  // the slots that can pair: start, end
     PairKey key;
+    // For the timeline. By default a slice is named after both events.
+    std::function<std::string_view(const Pair&)> name_slice;
+    bool pairs_nest = false;
   };
   // A row's figures, for this table and for those that commands make themselves.
   struct Cell {
@@ -64,7 +69,9 @@ class PairReport {
   // Every event that --detail may show, pairs' ends and untraced ones too. The key is for samekey.
   void observe(const Event& event, std::optional<uint64_t> key = std::nullopt) {
     if (options_->detail) printer_->observe(event, key);
+    if (draws_surroundings_) draw_surroundings(event);
   }
+  bool wants_to_observe() const { return options_->detail || draws_surroundings_; }
   void add(const Pair& pair);
   // At a gap, for each start that it voids, oldest first.
   void on_voided(const KeptEvent& start, uint64_t key, const Gap& gap);
@@ -94,6 +101,9 @@ class PairReport {
     uint32_t end;
   };
 
+  void start_timeline(const Plan& plan);
+  void draw(const Pair& pair);
+  void draw_surroundings(const Event& event);
   Result<> open_heat_map(uint32_t start, uint32_t end);
   void add_to_heat_map(const Pair& pair);
   int subject_of(const KeptEvent& start, uint64_t key) const;
@@ -104,6 +114,11 @@ class PairReport {
   std::optional<PairPrinter> printer_;
   Aggregate<RowKey, Cell> rows_{kMostRows};
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, HeatMapOutput> heat_maps_;
+  PairTimeline timeline_;
+  SchedTimeline scheduling_;
+  std::vector<bool> in_series_;  // by slot
+  std::string slice_name_;
+  bool draws_surroundings_ = false;
   Nanos slow_above_ = kNever;
   bool needs_starts_ = false;
   bool collects_stacks_ = false;

@@ -96,7 +96,7 @@ TEST(Export, GoesByExtension) {
   EXPECT_EQ(*export_format_of("a.pb.gz"), ExportFormat::kPprof);
   EXPECT_EQ(export_format_of("a.gz").error().kind, ErrorKind::kUsage);
   EXPECT_NE(export_format_of("a.txt").error().fix.find(".folded"), std::string::npos);
-  EXPECT_NE(export_format_of("a.pftrace").error().cause.find("not available"), std::string::npos);
+  EXPECT_EQ(*export_format_of("a.pftrace"), ExportFormat::kPerfetto);
 }
 
 TEST(Export, AStackFormatNeedsAProfile) {
