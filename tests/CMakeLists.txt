@@ -45,6 +45,7 @@ ringside_workload(calls)
 ringside_workload(contend)
 add_subdirectory(programs/stacks)
 ringside_workload(touch_pages)
+ringside_workload(tiny_vm_x86)
 ringside_workload(leaky)
 target_compile_options(leaky PRIVATE -fsized-deallocation)
 # Without the project's options, since a sanitizer cannot be linked statically.

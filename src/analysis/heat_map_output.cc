@@ -20,7 +20,8 @@ Result<HeatMapOutput> HeatMapOutput::open(const Context& context,
     // An alias must not lead to another folder.
     std::string part(series);
     std::replace(part.begin(), part.end(), '/', '_');
-    output.file_ = TRY(context.report.open_data_file(fmt::format("{}-{}.lat", *name, part)));
+    if (!part.empty()) part.insert(0, "-");
+    output.file_ = TRY(context.report.open_data_file(fmt::format("{}{}.lat", *name, part)));
   }
   if (context.exporting) {
     output.map_ = std::make_unique<HeatMap>(std::move(title), unit);

@@ -12,7 +12,8 @@ class HeatMapOutput {
  public:
   static void declare(OptionSet& options, std::optional<std::string>& name);
 
-  // `name` is what --heatmap gave; the file is NAME-SERIES.lat. `title` heads the exported map.
+  // `name` is what --heatmap gave; the file is NAME-SERIES.lat, or NAME.lat with no series.
+  // `title` heads the exported map.
   static Result<HeatMapOutput> open(const Context& context, const std::optional<std::string>& name,
                                     std::string_view series, std::string title,
                                     ValueUnit unit = ValueUnit::kNanoseconds);

@@ -20,6 +20,9 @@ extern const Command kPageFaultsCommand;
 extern const Command kTaskStateCommand;
 extern const Command kRunDelayCommand;
 extern const Command kOnCpuCommand;
+extern const Command kBlkTraceCommand;
+extern const Command kKvmExitCommand;
+extern const Command kKvmMmuCommand;
 extern const Command kKmemleakCommand;
 extern const Command kLeaksCommand;
 

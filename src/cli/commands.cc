@@ -23,6 +23,9 @@ constexpr const Command* kAnalyses[] = {
     &kPageFaultsCommand,   //
     &kLeaksCommand,        //
     &kKmemleakCommand,     //
+    &kBlkTraceCommand,     //
+    &kKvmExitCommand,      //
+    &kKvmMmuCommand,       //
     &kSignalCommand,       //
     &kExprCommand,         //
 };

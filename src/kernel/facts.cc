@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/block_devices.h"
 
 namespace ringside {
 namespace {
@@ -24,8 +25,9 @@ struct FactKind {
 };
 
 constexpr FactKind kFactKinds[] = {
-    {"file", file_fact},      //
-    {"folder", folder_fact},  //
+    {"disk", describe_block_device},  //
+    {"file", file_fact},              //
+    {"folder", folder_fact},          //
 };
 
 }  // namespace

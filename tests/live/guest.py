@@ -3,12 +3,15 @@
 The guest has 4 CPUs, loopback as its only network, and no tracefs mounted. It sees /usr and the
 project read-only, and one folder read-write, all at their paths on the host. The read-only folders
 are cached, so they must not change while it runs.
+
+WITH_DISK gives it /dev/vda, which stores nothing, and WITH_KVM gives it /dev/kvm.
 """
 
 import socket
 import subprocess
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -19,6 +22,12 @@ PROJECT_ROOT = Path(__file__).resolve().parents[2]
 
 # Put before a command in a script, to run it with no privileges.
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
+
+# Put at the top of a script that needs the device.
+WITH_DISK = "modprobe virtio_blk\n"
+WITH_KVM = "modprobe kvm_amd\n"
+DISK_SECTORS = 1 << 17
+DISK_DELAY_NS = 2_000_000  # the least that a request takes
 
 # Software emulation on a busy host is slow. These only keep a broken run from hanging.
 BOOT_SECONDS = 600
@@ -33,6 +42,8 @@ class Guest:
         self.shared = Path(shared).resolve()
         self.kernel = fetch_kernel(meta_package)
         self.cpus = cpus
+        self.uuid = str(uuid.uuid4())
+        self.name = f"ringside-{self.uuid[:8]}"
         self._qemu = None
         self._received = bytearray()
 
@@ -90,6 +101,11 @@ class Guest:
             )
         return subprocess.CompletedProcess(script, status, stdout, stderr)
 
+    @property
+    def pid(self):
+        """QEMU's."""
+        return self._qemu.pid
+
     def console_log(self):
         """What the kernel and QEMU have printed."""
         return self._console.read_text(errors="replace")
@@ -109,6 +125,13 @@ class Guest:
                 f"readonly={'off' if writable else 'on'}",
             ]
             mounts.append((f"share{number}", "rw" if writable else "ro,cache=loose", target))
+        devices += [
+            "-blockdev",
+            f"null-co,node-name=disk,size={DISK_SECTORS * 512},"
+            f"read-zeroes=on,latency-ns={DISK_DELAY_NS}",
+            "-device",
+            "virtio-blk-pci,drive=disk",
+        ]
         devices += ["-device", "virtio-serial-pci"]
         for name, descriptor in ports.items():
             devices += [
@@ -124,6 +147,10 @@ class Guest:
             "--pdeathsig",
             "KILL",
             "qemu-system-x86_64",
+            "-name",
+            f"guest={self.name},debug-threads=on",
+            "-uuid",
+            self.uuid,
             "-accel",
             "tcg,thread=multi",
             "-cpu",

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "analysis/aggregate.h"
+#include "analysis/instances.h"
+
+namespace ringside {
+
+// The table of kvm-exit, whoever paired the exits.
+class KvmExitTable {
+ public:
+  struct Key {
+    uint32_t isa;
+    uint32_t reason;   // as the kernel gives it
+    int32_t instance;  // from Instances::key()
+  };
+  struct Cell {
+    Histogram latencies;
+    Nanos from_guest_kernel = 0;  // the part of their sum
+    TaskName name;                // for rows by thread
+
+    void clear() {
+      latencies.clear();
+      from_guest_kernel = 0;
+    }
+  };
+  static constexpr size_t kMostRows = 65536;
+
+  // The guest is idle, so the exit's length is no delay.
+  static bool is_halt(uint32_t isa, uint32_t reason);
+  static bool is_guest_kernel(uint64_t address) { return static_cast<int64_t>(address) < 0; }
+
+  // Null, and counted, if the table is full.
+  Cell* cell(const Key& key) { return rows_.find_or_add(key); }
+  // Prints nothing if there are no rows. Starts the next interval.
+  void print(Report& report, std::string_view name, const Instances& instances, Nanos time);
+  void add_accounts(Accounts& accounts) const;
+
+ private:
+  Aggregate<Key, Cell> rows_{kMostRows};
+};
+
+}  // namespace ringside

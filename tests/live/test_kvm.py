@@ -1,0 +1,58 @@
+"""kvm-exit and kvmmmu on a tiny KVM guest, run inside the QEMU guest on emulated AMD-V."""
+
+from guest import WITH_KVM
+from support import BUILD, RINGSIDE, Lines
+
+TINY_VM = BUILD / "tests" / "tiny_vm_x86"
+
+
+def traced_vm(guest, options, steps):
+    script = f"{WITH_KVM} {RINGSIDE} {options} --json -- {TINY_VM} {steps}"
+    return Lines(guest.run(script, check=True).stdout)
+
+
+def test_exits_are_counted_and_timed(guest):
+    # The last exit has no entry after it.
+    lines = traced_vm(guest, "kvm-exit --than 20ms", "io=100 hlt=50 cpuid=30 slow=3 io=1")
+    rows = {row["exit_reason"]: row for row in lines.rows("kvm-exit")}
+    assert [rows[reason]["calls"] for reason in ("io", "hlt", "cpuid")] == [104, 50, 30]
+    assert rows["io"]["total_ns"] > 60_000_000 and rows["io"]["p50_ns"] < 20_000_000
+    exits = [event for event in lines.events if event["event"] == "kvm:kvm_exit"]
+    assert sum(event["fields"]["exit_reason"] == rows["io"]["code"] for event in exits) >= 3
+    assert (lines.summary["still_open"], lines.summary["unmatched_ends"]) == (1, 1)
+
+
+def test_exits_are_filtered_in_the_kernel(guest):
+    lines = traced_vm(guest, "kvm-exit --filter exit_reason==0x78 --perins", "io=9 hlt=7 io=1")
+    rows = [(row["comm"], row["exit_reason"], row["calls"]) for row in lines.rows("kvm-exit")]
+    assert rows == [("tiny_vm_x86", "hlt", 7)]
+    assert not lines.of_type("notice")
+
+
+def test_page_tables_are_followed(guest):
+    """The VM is still there when the run ends, and so are its pages."""
+    script = f"""{WITH_KVM} set -e; rm -f gate; mkfifo gate; : > said; : > err
+        {TINY_VM} pause touch=5 mmio=2 pause < gate >> said & vm=$!
+        exec 5> gate
+        until grep -q ready said; do sleep 0.05; done
+        {RINGSIDE} kvmmmu -p $vm --spte --mmio --detail --json -v 2>> err < /dev/null & tracer=$!
+        until grep -q 'with rings of' err; do kill -0 $tracer; sleep 0.05; done
+        echo >&5
+        until [ $(grep -c ready said) = 2 ]; do sleep 0.05; done
+        kill -INT $tracer; wait $tracer; echo >&5; wait $vm"""
+    lines = Lines(guest.run(script, check=True).stdout)
+    [row] = lines.rows("kvmmmu")
+    assert (row["level2"], row["level1"], row["zap_page"]) == (2, 7, 0)
+    assert (row["set_spte"], row["mmio_spte"]) == (6, 2)
+    leaves = [page for page in lines.rows("kvmmmu-pages") if page["level"] == 1]
+    assert [(page["gfn"], page["set_spte"], page["mmio_spte"]) for page in leaves] == [
+        *((hex(i * 512), 1, 0) for i in range(6)),
+        ("0xc0000", 0, 2),
+    ]
+
+
+def test_zapped_pages_are_gone(guest):
+    [row] = traced_vm(guest, "kvmmmu", "touch=3 remap touch=2").rows("kvmmmu")
+    roots = row["level5"] + row["level4"]
+    assert row["created"] == row["zap_page"] + roots >= 7 + 2 * 3
+    assert row["level3"] == row["level2"] == row["level1"] == 0
