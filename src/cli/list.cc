@@ -1,5 +1,6 @@
 #include "base/escape.h"
 #include "base/text.h"
+#include "cli/list_recording.h"
 #include "cli/utilities.h"
 #include "kernel/kernel_catalog.h"
 
@@ -8,18 +9,19 @@ namespace {
 
 class ListEvents final : public UtilityProgram {
  public:
-  void declare(OptionSet& options) override { options.flag("--json", "Write JSON Lines", json_); }
+  void declare(OptionSet& options) override {
+    options.flag("--json", "Write JSON Lines", json_);
+    options.text("--replay FILE", "Say what a recording holds, and how it was made", recording_);
+  }
 
   Result<> run(const std::vector<std::string>& arguments, TextBuffer& out) override {
+    if (recording_) return list_recording(*recording_, arguments, json_, out);
     const Targets none;
     StderrMessages messages;
     const std::vector<std::string> all = TRY(KernelCatalog(none, messages).names());
     size_t listed = 0;
     for (const std::string& name : all) {
-      const auto selects = [&](const std::string& text) {
-        return has_wildcard(text) ? glob_match(text, name) : name.find(text) != name.npos;
-      };
-      if (!arguments.empty() && std::none_of(arguments.begin(), arguments.end(), selects)) continue;
+      if (!is_listed(name, arguments)) continue;
       out.append(json_
                      ? fmt::format("{{\"type\":\"tracepoint\",\"event\":{}}}\n", json_string(name))
                      : printable(name) + "\n");
@@ -36,6 +38,7 @@ class ListEvents final : public UtilityProgram {
 
  private:
   bool json_ = false;
+  std::optional<std::string> recording_;
 };
 
 }  // namespace
@@ -43,14 +46,16 @@ class ListEvents final : public UtilityProgram {
 const Utility kListUtility = {
     .description = {.name = "list",
                     .summary = "List the kernel's tracepoints",
-                    .usage = "[TEXT...] [--json]",
+                    .usage = "[TEXT...] [--replay FILE] [--json]",
                     .about =
                         "Prints SYSTEM:NAME of every tracepoint, or of those that contain TEXT or "
                         "match it as a pattern.",
                     .examples = R"(# Everything about waking
 ringside list wake
 # One system
-ringside list 'block:*')"},
+ringside list 'block:*'
+# What is in a recording
+ringside list --replay incident.rs)"},
     .make = make_utility<ListEvents>};
 
 }  // namespace ringside

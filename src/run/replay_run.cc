@@ -12,15 +12,15 @@ namespace {
 
 // These say how events are taken from the kernel.
 constexpr std::string_view kLiveOptions[] = {
-    "cgroups", "cgroup-of", "mmap-pages",   "watermark", "no-order", "monotonic",
-    "unwind",  "tsc",       "clock-offset", "kvmclock",  "max-cpu",  "usage-self",
+    "mmap-pages", "watermark",    "no-order", "monotonic", "unwind",
+    "tsc",        "clock-offset", "kvmclock", "max-cpu",   "usage-self",
 };
 
 Result<> check_replay_options(const Invocation& invocation) {
   for (const Option& option : invocation.options.all()) {
     if (option.given.empty() || std::ranges::count(kLiveOptions, option.name) == 0) continue;
     return usage_error("--{} is about a live run, and the recording has settled it", option.name)
-        .with_fix("drop it; -p, -t and -C choose among what was recorded");
+        .with_fix("drop it");
   }
   if (invocation.run.targets.workload.empty()) return {};
   return usage_error("a replay runs no workload").with_fix("drop it, or --replay");

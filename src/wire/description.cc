@@ -20,6 +20,7 @@ enum DescriptionTag : uint8_t {
   kRunUids,
   kRunEvent,
   kRunNotes,
+  kRunTargetOptions,
 };
 enum EventTag : uint8_t {
   kEventSystem = 1,
@@ -107,6 +108,7 @@ std::string encode_description(const Description& description) {
   out.add_bytes(kRunHost, description.host);
   out.add_bytes(kRunKernel, description.kernel);
   out.add_uint32(kRunTargets, static_cast<uint32_t>(description.targets));
+  out.add_bytes(kRunTargetOptions, description.target_options);
   out.add_bool(kRunNoInherit, !description.children_inherit);
   for (const int cpu : description.cpus) out.add_int32(kRunCpu, cpu);
   out.add_bool(kRunNestedPids, description.in_nested_pid_namespace);
@@ -128,6 +130,7 @@ Result<Description> decode_description(std::string_view body) {
     if (tag == kRunHost) description.host = field.bytes();
     if (tag == kRunKernel) description.kernel = field.bytes();
     if (tag == kRunTargets) targets = field.number();
+    if (tag == kRunTargetOptions) description.target_options = field.bytes();
     if (tag == kRunNoInherit) description.children_inherit = !field.flag();
     if (tag == kRunCpu) description.cpus.push_back(static_cast<uint16_t>(field.number()));
     if (tag == kRunNestedPids) description.in_nested_pid_namespace = field.flag();

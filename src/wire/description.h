@@ -41,6 +41,7 @@ struct Description {
   std::string host;
   std::string kernel;
   Targets targets = Targets::kWholeMachine;
+  std::string target_options;  // -p, -t, --cgroups, --cgroup-of and --no-inherit, in one form
   bool children_inherit = true;
   IdList cpus;  // -C
   bool in_nested_pid_namespace = false;

@@ -43,6 +43,19 @@ EventDescription describe_event(const EventSpec& spec, const IdList& run_cpus) {
   return event;
 }
 
+std::string describe_target_options(const TargetOptions& options) {
+  std::vector<std::string> words;
+  const auto add = [&](const char* option, const std::string& value) {
+    if (!value.empty()) words.push_back(fmt::format("{} {}", option, value));
+  };
+  add("-p", join(options.processes, ","));
+  add("-t", format_id_list(options.threads));
+  add("--cgroups", join(options.cgroups, ","));
+  add("--cgroup-of", format_id_list(options.cgroups_of));
+  if (!words.empty() && !options.inherit) words.emplace_back("--no-inherit");
+  return join(words, " ");
+}
+
 Description describe_run(Pipeline& pipeline) {
   const Context& context = pipeline.stages().outer_context();
   const Invocation& invocation = pipeline.invocation();
@@ -50,6 +63,7 @@ Description describe_run(Pipeline& pipeline) {
                           .host = pipeline.report().origin().host,
                           .kernel = pipeline.report().origin().kernel,
                           .targets = static_cast<Description::Targets>(context.targets),
+                          .target_options = describe_target_options(invocation.run.targets),
                           .children_inherit = invocation.run.targets.inherit,
                           .cpus = context.cpus,
                           .in_nested_pid_namespace = pipeline.system().in_nested_pid_namespace,

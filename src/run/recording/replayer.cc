@@ -25,13 +25,18 @@ Result<TargetKind> Replayer::choose_targets() {
   TargetOptions& options = pipeline_.invocation().run.targets;
   const auto recorded = static_cast<TargetKind>(description_.targets);
   if (options.cpus.empty()) options.cpus = description_.cpus;
-  if (options.processes.empty() && options.threads.empty()) {
+  const std::string chosen = describe_target_options(options);
+  if (chosen.empty() || chosen == description_.target_options) {
     if (!options.inherit && description_.children_inherit) {
       return usage_error("--no-inherit: the recording's targets have their children")
           .with_fix("add -p or -t, to choose among them");
     }
     options.inherit = description_.children_inherit;
     return recorded;
+  }
+  if (!options.cgroups.empty() || !options.cgroups_of.empty()) {
+    return usage_error("the recording does not tell which cgroup a task was in")
+        .with_fix("choose with -p, -t or -C, or record that cgroup");
   }
   targets_.emplace(pipeline_, Tasks::Rules{recorded == TargetKind::kWholeMachine,
                                            description_.children_inherit});
