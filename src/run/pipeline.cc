@@ -293,10 +293,10 @@ void Pipeline::on_gap(Record record) {
 }
 
 void Pipeline::skip(Nanos from, Nanos to) {
+  stages_.skip(from, to);
   report_.notice("the recording skips {} here", format_duration(to - from));
   accounts_.add("skips", "stretches not kept", 1);
   stages_.for_each([&](Analyzer& analyzer) { analyzer.on_gap({.from = from, .to = to}); });
-  stages_.skip(from, to);
   if (rate_guard_) rate_guard_->begin(to);
   for (Tap* tap : taps_) tap->on_skip(to);
   advance(to);

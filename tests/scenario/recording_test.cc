@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "support/scenario.h"
+#include "wire/batch_reader.h"
+#include "wire/block.h"
 
 namespace ringside::testing {
 namespace {
@@ -114,7 +116,7 @@ TEST(Replay, NamesKernelAddressesThatTheRecordingRunNeverShowed) {
 TEST(Replay, SamplesStandForCounts) {
   const std::string file = two_processes().record({"trace", "-e", "demo:tick"}).recording;
   const std::string out = Scenario::replay(file, {"stat", "-e", "demo:tick", "-i", "10s"}).out;
-  EXPECT_EQ(lines_with(out, "total 4").size(), 1U) << out;
+  EXPECT_TRUE(out.ends_with("\ndemo:tick 4\n")) << out;
 }
 
 // A tick each second for a minute, by a task that is born and named early on. Two are large.
@@ -151,9 +153,22 @@ TEST(FlightRecorder, NoPairAndNoIntervalSpansWhatWasNotKept) {
           .recording;
   const std::string pairs =
       Scenario::replay(file, {"multi-trace", "-e", "demo:tick", "--cycle", "--json"}).out;
-  EXPECT_EQ(lines_with(pairs, R"("calls":6,"total_ns":6000000000,)").size(), 1U) << pairs;
+  EXPECT_EQ(lines_with(pairs, R"("calls":2,"total_ns":2000000000,)").size(), 3U) << pairs;
   const std::string counts = Scenario::replay(file, {"stat", "-e", "demo:tick"}).out;
-  EXPECT_LE(lines_with(counts, "total").size(), 12U) << counts;
+  EXPECT_EQ(lines_with(counts, "demo:tick").size(), 9U) << counts;
+}
+
+TEST(Recorder, NeverHoldsASecondBack) {
+  BlockDecoder decoder;
+  decoder.feed(a_long_minute().record({"trace", "-e", "demo:tick"}).recording);
+  Nanos written = 0;
+  while (const std::optional<Block> block = decoder.next().take()) {
+    BatchReader batch;
+    if (block->type != BlockType::kBatch || !batch.open(block->body, 1).ok()) continue;
+    EXPECT_LE(batch.head().watermark - written, 500 * kMillisecond);
+    written = batch.head().watermark;
+  }
+  EXPECT_GE(written, 60 * kSecond);
 }
 
 TEST(FlightRecorder, NeedsARecordingOfEvents) {
