@@ -27,13 +27,14 @@ ringside_layer(unwind ringside_event ringside_elf)
 ringside_layer(report ringside_event)
 
 ringside_layer(system ringside_kernel ringside_unwind ringside_report)
+ringside_layer(sql ringside_kernel ringside_report SQLite::SQLite3)
 
 ringside_layer(analysis ringside_system ringside_expr ringside_report)
 ringside_layer(render ringside_report ZLIB::ZLIB)
 include(${PROJECT_SOURCE_DIR}/cmake/WebAssets.cmake)
 ringside_embed_web_assets(ringside_render)
 
-ringside_layer(analyzers ringside_analysis)
+ringside_layer(analyzers ringside_analysis ringside_sql)
 
 ringside_layer(run ringside_analysis ringside_render ringside_merge ringside_wire)
 

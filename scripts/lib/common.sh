@@ -4,14 +4,14 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 build_packages=(
-  g++ cmake ninja-build pkgconf ccache mold clang libbpf-dev
+  g++ cmake ninja-build pkgconf ccache mold clang libbpf-dev libsqlite3-dev
   libabsl-dev libfmt-dev libtraceevent-dev libelf-dev libdw-dev libiberty-dev liblzma-dev
   zlib1g-dev libzstd-dev libprotozero-dev libzydis-dev
 )
 
 # Tests, and the programs that they and the benchmark trace.
 test_packages=(
-  libgtest-dev librapidcheck-dev python3-pytest util-linux procps time
+  libgtest-dev librapidcheck-dev python3-pytest util-linux procps time systemtap-sdt-dev
   libc6-dbg gcc-multilib binutils lld golang-go xz-utils libdebuginfod1 libjemalloc2 libtcmalloc-minimal4
   protobuf-compiler prometheus systemd openssl
   qemu-system-x86 busybox-static cpio kmod chromium

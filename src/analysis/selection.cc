@@ -82,7 +82,7 @@ bool Selected::speaks_for_a_process() const {
   if (is_command()) return false;
   const std::string& system = spec.schema->system;
   return system == "syscalls" || system == "raw_syscalls" || system == "uprobe" ||
-         system == "uretprobe";
+         system == "uretprobe" || system.starts_with("usdt:");
 }
 
 const std::string& Selected::label() const {

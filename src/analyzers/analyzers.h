@@ -15,6 +15,7 @@ extern const Command kNestedTraceCommand;
 extern const Command kKmemprofCommand;
 extern const Command kTopCommand;
 extern const Command kNumDistCommand;
+extern const Command kSqlCommand;
 extern const Command kStatCommand;
 extern const Command kPageFaultsCommand;
 extern const Command kTaskStateCommand;

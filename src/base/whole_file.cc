@@ -112,6 +112,13 @@ Result<> WholeFile::commit() {
   return {};
 }
 
+void keep_as_old(const std::string& path) {
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+    std::rename(path.c_str(), (path + ".old").c_str());
+  }
+}
+
 Result<> check_writable(const std::string& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0 || !is_stream(status)) {

@@ -32,6 +32,9 @@ class WholeFile {
   Fd fd_;
 };
 
+// Renames a regular file to PATH.old.
+void keep_as_old(const std::string& path);
+
 // Whether a WholeFile could be written there. Leaves nothing behind and never opens a FIFO.
 Result<> check_writable(const std::string& path);
 

@@ -19,6 +19,7 @@ constexpr const Command* kAnalyses[] = {
     &kOnCpuCommand,        //
     &kTopCommand,          //
     &kNumDistCommand,      //
+    &kSqlCommand,          //
     &kStatCommand,         //
     &kPageFaultsCommand,   //
     &kLeaksCommand,        //
@@ -33,6 +34,7 @@ constexpr const Command* kAnalyses[] = {
 constexpr const Utility* kUtilities[] = {
     &kDiffUtility,  //
     &kListUtility,  //
+    &kUsdtUtility,  //
     &kHelpUtility,  //
 };
 

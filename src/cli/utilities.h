@@ -33,6 +33,7 @@ class StderrMessages final : public Messages {
 // Each is defined in the file of its name.
 extern const Utility kDiffUtility;
 extern const Utility kListUtility;
+extern const Utility kUsdtUtility;
 extern const Utility kHelpUtility;
 
 // `ringside --symbols BINARY`: answers each line of stdin on stdout.

@@ -68,7 +68,7 @@ class SelectorParser {
     if (!skip('/')) return selector;
     if (selector.source.starts_with("u") && selector.source.ends_with('@')) {
       return fault(at_ - 1, "a '/' outside quotes starts the filter",
-                   "quote the path: -e 'uprobe:FUNCTION@\"/path/to/file\"'");
+                   fmt::format("quote the path: -e '{}\"/path/to/file\"'", selector.source));
     }
     selector.filter = unquote(trim(TRY(take_segment())));
     while (at_ < text_.size() && text_[at_] != ',') {
@@ -165,19 +165,34 @@ Result<std::vector<Selector>> parse_selectors(std::string_view text) {
 }
 
 std::string_view ProbeName::kind() const {
+  if (is_usdt) return "usdt";
   if (in_user_space) return on_return ? "uretprobe" : "uprobe";
   return on_return ? "kretprobe" : "kprobe";
+}
+
+std::string_view take_usdt_templates(std::string_view& text) {
+  const size_t mark = text.find_first_of("%=", text.find(' '));
+  if (mark == text.npos) return {};
+  const std::string_view templates = text.substr(text.rfind(' ', mark));
+  text = trim(text.substr(0, text.size() - templates.size()));
+  return trim(templates);
 }
 
 Result<std::optional<ProbeName>> parse_probe_name(std::string_view source) {
   const std::string_view kind = source.substr(0, source.find(':'));
   ProbeName probe{.in_user_space = kind.starts_with('u'), .on_return = kind.ends_with("retprobe")};
+  probe.is_usdt = kind == "usdt";
   if (kind != probe.kind() || kind == source) return std::nullopt;
 
-  const std::string_view place = unquote(source.substr(kind.size() + 1));
+  std::string_view place = unquote(source.substr(kind.size() + 1));
+  if (probe.is_usdt) probe.templates = take_usdt_templates(place);
   const size_t at = place.find('@');
   probe.function = unquote(place.substr(0, at));
   if (at != place.npos) probe.file = unquote(place.substr(at + 1));
+  if (probe.is_usdt && (probe.function.empty() || probe.file.empty())) {
+    return usage_error("'{}' is not a whole USDT probe", source)
+        .with_fix("write usdt:PROVIDER:NAME@LIBRARY or usdt:PROVIDER:NAME@\"/path\"");
+  }
   if (probe.function.empty() || probe.in_user_space == probe.file.empty()) {
     return usage_error("'{}' is not a whole {}", source, kind)
         .with_fix(probe.in_user_space

@@ -21,7 +21,8 @@ Result<std::vector<std::string>> KernelCatalog::names() {
 
 Result<const Schema*> KernelCatalog::probe(const ProbeName& name) {
   if (!probes_) probes_.emplace(TRY(tracefs()));
-  return define(name.kind(), TRY(probes_->create(name, targets_, messages_)));
+  const Probes::Created created = TRY(probes_->create(name, targets_, messages_));
+  return define(created.system, created.format);
 }
 
 bool KernelCatalog::has_cycle_counter() {

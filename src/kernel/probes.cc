@@ -9,8 +9,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "elf/probe_site.h"
+#include "kernel/lasting_uprobes.h"
 #include "kernel/libraries.h"
 #include "kernel/probe_arguments_x86.h"
+#include "kernel/usdt.h"
 
 namespace ringside {
 namespace {
@@ -100,14 +102,17 @@ Error no_such_kernel_function(const std::string& function, Error error) {
 
 }  // namespace
 
-Result<std::string> Probes::create(const ProbeName& name, const Targets& targets,
-                                   Messages& messages) {
+Result<Probes::Created> Probes::create(const ProbeName& name, const Targets& targets,
+                                       Messages& messages) {
   if (!janitor_) janitor_ = TRY(start_probe_janitor(tracefs_));
   const std::string event = fmt::format("{}{}/p{}", probe_group_prefix(), ::getpid(), ++created_);
   // Each kretprobe has room for this many calls in flight; the default misses blocking functions.
   const std::string_view kind = !name.on_return ? "p" : name.in_user_space ? "r" : "r4096";
   const std::string head = fmt::format("{}:{} ", kind, event);
-  if (name.file == kAllocatorFile) {
+  std::optional<UsdtSite> usdt;
+  if (name.is_usdt) {
+    usdt = TRY(define_usdt(name, targets, head, messages));
+  } else if (name.file == kAllocatorFile) {
     TRY(define_allocator_probe(name, targets, head, messages));
   } else if (name.in_user_space) {
     TRY(define_uprobe(name, targets, head, messages));
@@ -122,9 +127,14 @@ Result<std::string> Probes::create(const ProbeName& name, const Targets& targets
   }
   const std::string format = TRY(read_file(fmt::format("events/{}/format", event), tracefs_));
   const size_t after_name = format.find('\n');
-  return fmt::format("name: {}{}print fmt: {}\n", name.function,
-                     format.substr(after_name, format.find("print fmt:") - after_name),
-                     probe_print_format(name));
+  if (usdt) {
+    return Created{"usdt:" + tracefs_name(usdt->provider),
+                   "name: " + tracefs_name(usdt->name) + format.substr(after_name)};
+  }
+  return Created{std::string(name.kind()),
+                 fmt::format("name: {}{}print fmt: {}\n", name.function,
+                             format.substr(after_name, format.find("print fmt:") - after_name),
+                             probe_print_format(name))};
 }
 
 // A name can mean several files, one in each container. They become places of one event.
@@ -154,6 +164,34 @@ Result<> Probes::define_uprobe(const ProbeName& name, const Targets& targets,
   if (absent && !defined) return std::move(*absent);
   if (absent) messages.warn("{}; only the other files of that name are probed", absent->cause);
   return {};
+}
+
+Result<UsdtSite> Probes::define_usdt(const ProbeName& name, const Targets& targets,
+                                     const std::string& head, Messages& messages) {
+  const std::vector<TargetFile> files = TRY(find_usdt_files(name.file, targets));
+  const std::vector<UsdtPlace> places = TRY(find_usdt_places(files, name.function));
+  const UsdtSite& first = places.front().site;
+  for (const UsdtPlace& place : places) {
+    if (place.site.full_name() == first.full_name()) continue;
+    return usage_error("'{}' means both {} and {}", name.function, first.full_name(),
+                       place.site.full_name())
+        .with_fix("give each probe a selector of its own");
+  }
+  const std::vector<std::string> lists = TRY(usdt_fetch_lists(places, name.templates, messages));
+  for (size_t i = 0; i < places.size(); ++i) {
+    const UsdtPlace& place = places[i];
+    Result<> defined = define(name, fmt::format("{}/proc/self/fd/{}{}{}", head,
+                                                place.file->fd.get(), place.offsets(), lists[i]));
+    if (!defined.ok() && !defined.error().fix.empty()) return defined.take_error();
+    if (!defined.ok()) {
+      return defined.take_error().with_fix(
+          name.templates.empty() ? "USDT probes need Linux 5.5 or later"
+                                 : "check this against the syntax of uprobes:" + lists[i]);
+    }
+    messages.detail("usdt:{} is at 0x{:x} in {}:{}", first.full_name(), place.site.file_offset,
+                    place.file->path, lists[i]);
+  }
+  return first;
 }
 
 // One event has all the places, since closing each event waits for RCU.

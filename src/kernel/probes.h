@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "elf/usdt_notes.h"
 #include "event/selector.h"
 #include "kernel/allocators.h"
 #include "kernel/janitor.h"
@@ -18,12 +19,18 @@ class Probes {
  public:
   explicit Probes(int tracefs) : tracefs_(tracefs) {}
 
-  // The new event's description, with `function` as its name and a print format of our own.
-  Result<std::string> create(const ProbeName& name, const Targets& targets, Messages& messages);
+  struct Created {
+    std::string system;
+    std::string format;  // with the function or the USDT probe as its name
+  };
+  Result<Created> create(const ProbeName& name, const Targets& targets, Messages& messages);
 
  private:
   Result<> define_uprobe(const ProbeName& name, const Targets& targets, const std::string& head,
                          Messages& messages);
+  // Returns the first site.
+  Result<UsdtSite> define_usdt(const ProbeName& name, const Targets& targets,
+                               const std::string& head, Messages& messages);
   Result<> define_allocator_probe(const ProbeName& name, const Targets& targets,
                                   const std::string& head, Messages& messages);
   Result<> define(const ProbeName& name, const std::string& definition) const;

@@ -59,7 +59,21 @@ Result<std::vector<Cgroup>> find_cgroups(const TargetOptions& options) {
   return hierarchy.open_outermost(std::move(paths));
 }
 
-// Searches PATH as a shell does.
+Result<> check_online(const IdList& cpus, Messages& messages) {
+  TRY(check_cpus_exist(cpus, "-C"));
+  const IdList online = TRY(online_cpus());
+  IdList offline = cpus;
+  std::erase_if(offline, [&](int cpu) { return contains(online, cpu); });
+  if (offline == cpus) {
+    return failure("CPU {} is offline", format_id_list(cpus))
+        .with_fix("the online CPUs are " + format_id_list(online));
+  }
+  if (!offline.empty()) messages.notice("CPU {} is offline", format_id_list(offline));
+  return {};
+}
+
+}  // namespace
+
 Result<std::string> find_program(const std::string& name) {
   const char* search = std::getenv("PATH");
   std::vector<std::string> candidates = {name};
@@ -81,21 +95,6 @@ Result<std::string> find_program(const std::string& name) {
   error.kind = ErrorKind::kCannotRun;
   return error;
 }
-
-Result<> check_online(const IdList& cpus, Messages& messages) {
-  TRY(check_cpus_exist(cpus, "-C"));
-  const IdList online = TRY(online_cpus());
-  IdList offline = cpus;
-  std::erase_if(offline, [&](int cpu) { return contains(online, cpu); });
-  if (offline == cpus) {
-    return failure("CPU {} is offline", format_id_list(cpus))
-        .with_fix("the online CPUs are " + format_id_list(online));
-  }
-  if (!offline.empty()) messages.notice("CPU {} is offline", format_id_list(offline));
-  return {};
-}
-
-}  // namespace
 
 Result<> check_cpus_exist(const IdList& cpus, std::string_view option) {
   const IdList present = TRY(present_cpus());

@@ -46,4 +46,7 @@ Result<> check_cpus_exist(const IdList& cpus, std::string_view option);
 // Refuses a pid that is not a running process.
 Result<> check_process_exists(int pid);
 
+// Searches PATH as a shell does.
+Result<std::string> find_program(const std::string& name);
+
 }  // namespace ringside

@@ -69,6 +69,11 @@ class Report : public Messages {
   virtual Timeline* export_timeline(bool /*in_page*/) { return nullptr; }
   // A file for lines of raw data, such as --heatmap writes. It lasts until the run ends.
   virtual Result<Sink*> open_data_file(const std::string& path) = 0;
+  // For a file that the command writes itself: fails if it cannot be, or if the run has another
+  // use for it.
+  virtual Result<> claim_file(const std::string& path) = 0;
+  // Ends the run, with the error's status, after the usual last report.
+  virtual void fail(Error error) = 0;
   // For --flame-graph NAME. Opening it first lets a bad path fail before the run.
   virtual Result<> open_flame_graph(const std::string& name) = 0;
   // Adds a batch, stamped with `batch_start` if there is one.

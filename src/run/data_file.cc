@@ -1,20 +1,10 @@
 #include "run/data_file.h"
 
-#include <sys/stat.h>
-
-#include <cstdio>
 #include <tuple>
 
 #include "base/file.h"
 
 namespace ringside {
-
-void keep_as_old(const std::string& path) {
-  struct stat status {};
-  if (::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
-    std::rename(path.c_str(), (path + ".old").c_str());
-  }
-}
 
 void DataFile::flush() {
   if (!failure_) {

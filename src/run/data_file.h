@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/result.h"
 #include "base/sink.h"
+#include "base/whole_file.h"
 
 namespace ringside {
 
@@ -29,8 +30,5 @@ class DataFile final : public Sink {
   Fd fd_;
   std::optional<Error> failure_;
 };
-
-// Renames a regular file to PATH.old.
-void keep_as_old(const std::string& path);
 
 }  // namespace ringside

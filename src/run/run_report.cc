@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 #include "base/escape.h"
 #include "render/export.h"
 #include "render/folded.h"
@@ -168,6 +170,24 @@ Result<Sink*> RunReport::open_recording(const std::string& path) {
   return sink;
 }
 
+Result<> RunReport::claim_file(const std::string& path) {
+  TRY(check_writable(path));
+  const RunOptions& run = invocation_.run;
+  if (!claimed_.insert(path).second || files_.contains(path) || path == run.output ||
+      std::count(run.exports.begin(), run.exports.end(), path) > 0) {
+    return same_file_twice(path);
+  }
+  return {};
+}
+
+void RunReport::fail(Error error) {
+  if (failure_) {
+    warn("{}", error.cause);
+  } else {
+    failure_ = std::move(error);
+  }
+}
+
 void RunReport::flame_graph(const std::string& name, const StackProfile& profile,
                             std::optional<Nanos> batch_start) {
   if (name.empty()) {
@@ -226,10 +246,8 @@ void RunReport::finish(const Interval& run, Accounts accounts) {
 void RunReport::note_written(const std::string& path, Result<> result) {
   if (result.ok()) {
     notice("wrote {}", path);
-  } else if (failure_) {
-    warn("{}", result.error().cause);
   } else {
-    failure_ = result.take_error();
+    fail(result.take_error());
   }
 }
 

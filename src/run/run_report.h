@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "render/renderer.h"
 #include "report/document.h"
@@ -46,6 +47,8 @@ class RunReport final : public Report {
   void export_heat_map(const HeatMap& heat_map) override;
   Timeline* export_timeline(bool in_page) override;
   Result<Sink*> open_data_file(const std::string& path) override;
+  Result<> claim_file(const std::string& path) override;
+  void fail(Error error) override;
   Result<> open_flame_graph(const std::string& name) override;
   void flame_graph(const std::string& name, const StackProfile& profile,
                    std::optional<Nanos> batch_start) override;
@@ -74,6 +77,7 @@ class RunReport final : public Report {
   std::unique_ptr<Renderer> renderer_;
   std::map<std::string, DataFile> files_;  // by path
   std::unique_ptr<Timeline> timeline_;
+  std::set<std::string> claimed_;
   Document document_;
   std::optional<Error> failure_;
   Origin origin_;

@@ -28,6 +28,8 @@ class Relay final : public Report {
   Result<Sink*> open_data_file(const std::string& path) override {
     return next_.open_data_file(path);
   }
+  Result<> claim_file(const std::string& path) override { return next_.claim_file(path); }
+  void fail(Error error) override { next_.fail(std::move(error)); }
   Result<> open_flame_graph(const std::string& name) override {
     return next_.open_flame_graph(name);
   }
