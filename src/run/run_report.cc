@@ -173,8 +173,11 @@ Result<Sink*> RunReport::open_recording(const std::string& path) {
 Result<> RunReport::claim_file(const std::string& path) {
   TRY(check_writable(path));
   const RunOptions& run = invocation_.run;
-  if (!claimed_.insert(path).second || files_.contains(path) || path == run.output ||
-      std::count(run.exports.begin(), run.exports.end(), path) > 0) {
+  if (run.replay && is_same_file(*run.replay, path)) {
+    return usage_error("'{}' is the file of --replay", path).with_fix("write to another");
+  }
+  if (path == run.record || !claimed_.insert(path).second || files_.contains(path) ||
+      path == run.output || std::count(run.exports.begin(), run.exports.end(), path) > 0) {
     return same_file_twice(path);
   }
   return {};

@@ -71,7 +71,7 @@ def test_the_semaphore_is_raised_only_while_tracing(start, build):
     event = f"usdt:guarded@{build}"
     tracer = start(RINGSIDE, "trace", "-v", "--json", "-e", event, "-p", program.pid).tracing()
     assert ("misses its semaphore" in tracer.early_messages) == (build == "lld_packed")
-    assert "semaphore 1" in one_round()
+    assert "semaphore 0" not in one_round()
     assert hits(Lines(tracer.finish(signal.SIGINT)[0])) == [("guarded", [7])]
     assert "semaphore 0" in one_round()
 

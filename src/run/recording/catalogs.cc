@@ -14,8 +14,8 @@ constexpr const char* kProbeFact = "probe";    // the system, a newline and the 
 constexpr const char* kCycleCounterFact = "cycle-counter";
 
 std::string probe_source(const ProbeName& name) {
-  return fmt::format("{}:{}{}{}", name.kind(), name.function, name.file.empty() ? "" : "@",
-                     name.file);
+  return fmt::format("{}:{}{}{}{}{}", name.kind(), name.function, name.file.empty() ? "" : "@",
+                     name.file, name.templates.empty() ? "" : " ", name.templates);
 }
 
 std::string first_few(const std::vector<std::string>& names) {
