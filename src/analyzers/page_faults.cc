@@ -4,6 +4,7 @@
 #include "analysis/stack_collector.h"
 #include "analyzers/analyzers.h"
 #include "base/interner.h"
+#include "event/payload_builder.h"
 #include "event/sample.h"
 #include "unwind/registers.h"
 
@@ -75,14 +76,13 @@ class PageFaults final : public Analyzer {
     const Frame at = stacks.name_ip(event);
     const std::string_view symbol = at.symbol.empty() ? "Unknown" : at.symbol;
 
-    payload_.resize(sizeof(FaultHead));
-    payload_.insert(payload_.end(), registers.begin(), registers.end());
+    payload_.start(sizeof(FaultHead));
+    payload_.append(registers);
     const FaultHead head{static_cast<uint64_t>(address_->integer(event.payload)), event.ip,
-                         at.offset, append_text(symbol), append_text(at.object)};
-    store(payload_.data(), head);
+                         at.offset, payload_.add_text(symbol), payload_.add_text(at.object)};
     Event named = event;
     named.schema = registers.empty() ? named_ : named_with_registers_;
-    named.payload = payload_;
+    named.payload = payload_.finish(head);
 
     EventRow row = context_->row(named, !collector_.replaces_printing());
     if (!collector_.replaces_printing()) row.footer = describe(registers);
@@ -128,16 +128,6 @@ class PageFaults final : public Analyzer {
     uint32_t object;
   };
 
-  // Returns its __data_loc word, which has 16 bits for the length and 16 for the offset.
-  uint32_t append_text(std::string_view text) {
-    constexpr size_t kLongestText = 16000;
-    const Bytes kept = as_bytes(text.substr(0, kLongestText));
-    const auto place = static_cast<uint32_t>((kept.size() + 1) << 16 | payload_.size());
-    payload_.insert(payload_.end(), kept.begin(), kept.end());
-    payload_.emplace_back();
-    return place;
-  }
-
   std::string_view describe(Bytes registers) {
     footer_.clear();
     for (size_t i = 0; i < registers.size() / 8; ++i) {
@@ -156,7 +146,7 @@ class PageFaults final : public Analyzer {
   const Field* address_ = nullptr;
   const Schema* named_ = nullptr;
   const Schema* named_with_registers_ = nullptr;
-  std::vector<std::byte> payload_;
+  PayloadBuilder payload_;
   TextBuffer footer_;
   Interner names_;
   Aggregate<Function, uint64_t> by_function_{kMostFunctions};  // for --export

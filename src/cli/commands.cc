@@ -8,34 +8,39 @@ namespace ringside {
 namespace {
 
 constexpr const Command* kAnalyses[] = {
-    &kTraceCommand,        //
-    &kProfileCommand,      //
-    &kSyscallsCommand,     //
-    &kMultiTraceCommand,   //
-    &kNestedTraceCommand,  //
-    &kKmemprofCommand,     //
-    &kTaskStateCommand,    //
-    &kRunDelayCommand,     //
-    &kOnCpuCommand,        //
-    &kTopCommand,          //
-    &kNumDistCommand,      //
-    &kSqlCommand,          //
-    &kStatCommand,         //
-    &kPageFaultsCommand,   //
-    &kLeaksCommand,        //
-    &kKmemleakCommand,     //
-    &kBlkTraceCommand,     //
-    &kKvmExitCommand,      //
-    &kKvmMmuCommand,       //
-    &kSignalCommand,       //
-    &kExprCommand,         //
+    &kTraceCommand,         //
+    &kProfileCommand,       //
+    &kSyscallsCommand,      //
+    &kMultiTraceCommand,    //
+    &kNestedTraceCommand,   //
+    &kKmemprofCommand,      //
+    &kTaskStateCommand,     //
+    &kRunDelayCommand,      //
+    &kOnCpuCommand,         //
+    &kSchedMigrateCommand,  //
+    &kTopCommand,           //
+    &kNumDistCommand,       //
+    &kSqlCommand,           //
+    &kStatCommand,          //
+    &kPageFaultsCommand,    //
+    &kLeaksCommand,         //
+    &kKmemleakCommand,      //
+    &kBlkTraceCommand,      //
+    &kKvmExitCommand,       //
+    &kKvmMmuCommand,        //
+    &kSignalCommand,        //
+    &kBreakpointCommand,    //
+    &kMiscCommand,          //
+    &kEventCareCommand,     //
+    &kExprCommand,          //
 };
 
 constexpr const Utility* kUtilities[] = {
-    &kDiffUtility,  //
-    &kListUtility,  //
-    &kUsdtUtility,  //
-    &kHelpUtility,  //
+    &kDiffUtility,   //
+    &kListUtility,   //
+    &kUsdtUtility,   //
+    &kKcoreUtility,  //
+    &kHelpUtility,   //
 };
 
 }  // namespace
@@ -59,6 +64,10 @@ const Utility* find_utility(std::string_view name) {
 }
 
 Error no_such_command(std::string_view name) {
+  if (name == "python") {
+    return usage_error("the command 'python' is not available: Ringside embeds no interpreter")
+        .with_fix("pipe `ringside trace --json -e ...` into your script: each line is an event");
+  }
   std::vector<std::string> names;
   for (const Command* command : kAnalyses) names.emplace_back(command->name);
   for (const Utility* utility : kUtilities) names.emplace_back(utility->description.name);

@@ -34,6 +34,7 @@ class StderrMessages final : public Messages {
 extern const Utility kDiffUtility;
 extern const Utility kListUtility;
 extern const Utility kUsdtUtility;
+extern const Utility kKcoreUtility;
 extern const Utility kHelpUtility;
 
 // `ringside --symbols BINARY`: answers each line of stdin on stdout.

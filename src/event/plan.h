@@ -47,8 +47,9 @@ struct EventSpec {
     kCycles,
     kCpuClock,
     kPageFaults,
-    kPmu,      // `pmu` says which; the schema describes the payload of event/sample.h
-    kCommand,  // the rows of a nested command
+    kPmu,       // `pmu` says which; the schema describes the payload of event/sample.h
+    kSideBand,  // new symbols, BPF programs, cgroups and patches; the payload is the record
+    kCommand,   // the rows of a nested command
   };
 
   // Which hits belong to the run's targets. All but the first watch whole CPUs.

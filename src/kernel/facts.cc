@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/regular_file.h"
 #include "base/text.h"
+#include "elf/probe_site.h"
 #include "kernel/block_devices.h"
+#include "kernel/kernel_memory.h"
 
 namespace ringside {
 namespace {
@@ -19,15 +22,43 @@ Result<std::string> folder_fact(const std::string& path) {
   return join(names, "\n");
 }
 
+// In decimal.
+Result<std::string> kernel_symbol_fact(const std::string& name) {
+  return std::to_string(TRY(kernel_symbol_address(name)));
+}
+
+// The bytes at "SIZE ADDRESS", both in decimal.
+Result<std::string> kernel_memory_fact(const std::string& subject) {
+  const size_t blank = subject.find(' ');
+  return read_kernel_memory(parse_integer<uint64_t>(subject.substr(blank + 1)).value_or(0),
+                            parse_integer<uint32_t>(subject.substr(0, blank)).value_or(0));
+}
+
+// The first bytes of a function in 64-bit code: "SIZE FUNCTION\nPATH".
+Result<std::string> function_code_fact(const std::string& subject) {
+  const size_t blank = subject.find(' ');
+  const size_t newline = subject.find('\n');
+  const std::string path = subject.substr(newline + 1);
+  const Fd file = open_regular_file(path);
+  const ProbeSite site =
+      TRY(find_probe_site(file.get(), path, subject.substr(blank + 1, newline - blank - 1)));
+  const std::optional<ElfFile> elf = ElfFile::from_descriptor(file.get());
+  if (!elf || site.is_32_bit) return failure("{} is not 64-bit code", path);
+  return elf->read(site.file_offset, parse_integer<uint32_t>(subject.substr(0, blank)).value_or(0));
+}
+
 struct FactKind {
   std::string_view name;
   Result<std::string> (*read)(const std::string& subject);
 };
 
 constexpr FactKind kFactKinds[] = {
-    {"disk", describe_block_device},  //
-    {"file", file_fact},              //
-    {"folder", folder_fact},          //
+    {"disk", describe_block_device},        //
+    {"file", file_fact},                    //
+    {"kernel-symbol", kernel_symbol_fact},  //
+    {"kernel-memory", kernel_memory_fact},  //
+    {"function-code", function_code_fact},  //
+    {"folder", folder_fact},                //
 };
 
 }  // namespace

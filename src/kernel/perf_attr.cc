@@ -39,7 +39,8 @@ perf_event_attr bare_event_attr(const EventSpec& spec, const AttrBasis& basis) {
   perf_event_attr attr = quiet_attr(basis);
   attr.exclude_user = spec.exclude.user;
   // A tracepoint that excluded the kernel would open, and then never fire.
-  const bool confined = !basis.kernel_allowed && spec.kind != EventSpec::Kind::kTracepoint;
+  const bool confined = !basis.kernel_allowed && spec.kind != EventSpec::Kind::kTracepoint &&
+                        spec.pmu.type != PERF_TYPE_TRACEPOINT;
   attr.exclude_kernel = spec.exclude.kernel || confined;
   attr.exclude_hv = attr.exclude_kernel;
   attr.exclude_host = spec.exclude.host;
@@ -56,6 +57,12 @@ perf_event_attr bare_event_attr(const EventSpec& spec, const AttrBasis& basis) {
       break;
     case EventSpec::Kind::kPageFaults:
       attr.config = PERF_COUNT_SW_PAGE_FAULTS;
+      break;
+    case EventSpec::Kind::kSideBand:
+      attr.ksymbol = 1;
+      attr.bpf_event = 1;
+      attr.cgroup = 1;
+      attr.text_poke = 1;
       break;
     case EventSpec::Kind::kPmu:
       attr.type = spec.pmu.type;
@@ -115,7 +122,8 @@ perf_event_attr tasks_attr(const AttrBasis& basis, bool with_mappings, bool with
 perf_event_attr event_attr(const EventSpec& spec, const AttrBasis& basis, size_t ring_size) {
   perf_event_attr attr = bare_event_attr(spec, basis);
   attr.write_backward = basis.overwrite;
-  attr.sample_type |= attr.type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR;
+  attr.sample_type |=
+      spec.kind == EventSpec::Kind::kTracepoint ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR;
   if (spec.joins_group) attr.disabled = 0;  // it follows its leader
   ask_for_extras(attr, spec.extras);
   if (spec.stack.wanted()) {

@@ -93,6 +93,10 @@ Error explain_open_error(int code, std::string_view what, const perf_event_attr&
              attr.sample_freq > static_cast<uint64_t>(fastest)) {
     error.fix =
         fmt::format("lower -F to {}, or raise sysctl kernel.perf_event_max_sample_rate", fastest);
+  } else if (code == ENOSPC && attr.type == PERF_TYPE_BREAKPOINT) {
+    error.fix = "a debugger or another tracer holds some of the four debug registers; set fewer";
+  } else if (code == EINVAL && attr.type == PERF_TYPE_BREAKPOINT) {
+    error.fix = "a kernel address needs root and no --exclude-kernel, and some cannot be watched";
   } else if (code == ENOMEM) {
     error.fix = "free some memory, or choose fewer events or CPUs";
   } else {

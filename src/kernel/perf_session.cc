@@ -249,7 +249,8 @@ Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_at
   if (spec != nullptr && !spec->filter.empty() && !spec->filter_in_user_space) {
     Filter& state = filter_state_[channel.spec];
     const bool taken = state != Filter::kNotInKernel && event->set_filter(spec->filter);
-    if (!taken && !spec->is_sampled()) return refused_count_filter(*spec);
+    if (!taken && (!spec->is_sampled() || spec->extras.group_counts))
+      return refused_count_filter(*spec);
     if (state == Filter::kInKernel && !taken) {
       return system_error(errno, "cannot set the filter").with_fix("free some memory");
     }

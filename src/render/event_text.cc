@@ -125,9 +125,11 @@ const Snippet& EventText::task_part(const EventRow& row, const Prepared& prepare
   }
   out.append('\n');
   if (row.stack) append_stack_text(out, *row.stack);
-  if (!row.footer.empty()) {
-    append_printable(out, row.footer);
+  for (std::string_view rest = row.footer; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    append_printable(out, line);
     out.append('\n');
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
 }
 

@@ -42,7 +42,7 @@ struct EventRow {
   // These shape text alone.
   std::string_view lead;    // in place of the wall time
   std::string_view remark;  // ends the line
-  std::string_view footer;  // a line of its own, after the stack
+  std::string_view footer;  // lines of its own, after the stack
   bool with_marker = true;  // the column that marks an event from another machine
 };
 

@@ -209,9 +209,23 @@ bool Pipeline::passes_filter(const Event& event, uint32_t spec) {
                    record.bytes().size(), tail.time, tail.cpu);
   }
   const Channel* channel = channels_.find(tail.id);
+  if (channel != nullptr && channel->role == Channel::Role::kEvent &&
+      record.type() >= PERF_RECORD_KSYMBOL && record.type() <= PERF_RECORD_TEXT_POKE) {
+    return on_side_band(record, *channel);
+  }
   const auto verdict = execs_ ? execs_->judge(record, channel) : ExecWatch::Verdict::kOrdinary;
   if (verdict == ExecWatch::Verdict::kOrdinary) apply(record, channel);
   if (verdict == ExecWatch::Verdict::kDropped) on_dropped_process(tail.pid);
+}
+
+// Such a record, when an event asked for it, is that event's sample.
+void Pipeline::on_side_band(Record record, const Channel& channel) {
+  const RecordTail tail = record.tail();
+  if (!reach(tail.time)) return;
+  Event event{.time = tail.time, .cpu = tail.cpu, .pid = tail.pid, .tid = tail.tid, .period = 1};
+  event.payload = record.bytes().first(record.bytes().size() - sizeof tail);
+  address(event, channel.spec);
+  if (admits(event, channel, tail.id, bindings_[channel.spec])) deliver(event, channel.spec, false);
 }
 
 void Pipeline::apply(Record record, const Channel* channel) {

@@ -97,6 +97,7 @@ class Pipeline {
   bool admits(const Event& event, const Channel& channel, uint64_t id, Binding& binding);
   void identify_released_task(Event& event, const Binding& binding) const;
   void on_other(Record record);
+  void on_side_band(Record record, const Channel& channel);
   void on_reading(Record record);
   void on_dropped_process(int pid);
   void on_gap(Record record);

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <optional>
+#include <tuple>
+
+#include "elf/memory_access.h"
+#include "event/catalog.h"
+#include "event/frame.h"
+
+namespace ringside {
+
+// Finds the instruction that ends where a data breakpoint stopped, and remembers it.
+class AccessingCode {
+ public:
+  // Null if it cannot be told. The result holds until the next call.
+  const MemoryAccess* before(const Frame& stop, uint64_t ip, Catalog& catalog);
+
+ private:
+  // Views of frames last as long as the run.
+  using Place = std::tuple<std::string_view, std::string_view, uint64_t, uint64_t>;
+
+  absl::flat_hash_map<Place, std::optional<MemoryAccess>> known_;
+};
+
+}  // namespace ringside
