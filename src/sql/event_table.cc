@@ -68,11 +68,12 @@ void EventTable::add_column(Field field, bool in_payload) {
   columns_.push_back({name, std::move(field), in_payload});
 }
 
-std::string EventTable::definition() const {
+std::string EventTable::definition(std::string_view constraint) const {
   std::vector<std::string> each;
   each.reserve(columns_.size());
   for (const Column& column : columns_) {
-    each.push_back(fmt::format("{} {}", quote_name(column.name), column.declared_type()));
+    each.push_back(
+        fmt::format("{} {}{}", quote_name(column.name), column.declared_type(), constraint));
   }
   return "(" + join(each, ", ") + ")";
 }

@@ -74,8 +74,8 @@ class EventTable {
   const std::string& name() const { return name_; }
   const EventSpec& spec() const { return spec_; }
   const std::vector<Column>& columns() const { return columns_; }
-  // "(`_pid` INTEGER, ...)".
-  std::string definition() const;
+  // "(`_pid` INTEGER, ...)", with the constraint after each column.
+  std::string definition(std::string_view constraint = "") const;
 
   Result<> set_indexed_column(std::string_view name);
   std::optional<size_t> indexed_column() const { return indexed_column_; }

@@ -164,8 +164,9 @@ int connect_table(sqlite3* handle, void* table, int /*count*/, const char* const
                   sqlite3_vtab** made, char** /*error*/) {
   auto exposed = std::make_unique<Exposed>();
   exposed->table = static_cast<EventTable*>(table);
-  const int status =
-      sqlite3_declare_vtab(handle, ("CREATE TABLE x" + exposed->table->definition()).c_str());
+  // Only of such a column does SQLite take min() from the first row in order.
+  const std::string columns = exposed->table->definition(" NOT NULL");
+  const int status = sqlite3_declare_vtab(handle, ("CREATE TABLE x" + columns).c_str());
   if (status == SQLITE_OK) *made = exposed.release();
   return status;
 }

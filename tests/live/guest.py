@@ -1,8 +1,8 @@
 """A Debian kernel in QEMU, for tests that need a second kernel or a whole machine of their own.
 
-The guest has 4 CPUs, loopback as its only network, and no tracefs mounted. It sees /usr and the
-project read-only, and one folder read-write, all at their paths on the host. The read-only folders
-are cached, so they must not change while it runs.
+The guest has 4 CPUs in two sockets, loopback as its only network, and no tracefs mounted. It sees
+/usr and the project read-only, and one folder read-write, all at their paths on the host. The
+read-only folders are cached, so they must not change while it runs.
 
 WITH_DISK gives it /dev/vda, which stores nothing, and WITH_KVM gives it /dev/kvm.
 """
@@ -156,7 +156,7 @@ class Guest:
             "-cpu",
             "max",
             "-smp",
-            str(self.cpus),
+            f"{self.cpus},sockets={2 - self.cpus % 2}",
             "-m",
             "2048",
             "-nodefaults",

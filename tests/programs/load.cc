@@ -38,6 +38,13 @@ void serials(const char* range) {
   for (long i = 0, total = std::atol(rest + 1); i < total; ++i) call(first + i);
 }
 
+// The same with getpgid, whose argument a filter in the kernel can test.
+void process_groups(const char* range) {
+  char* rest = nullptr;
+  const long first = std::strtol(range, &rest, 10);
+  for (long i = 0, total = std::atol(rest + 1); i < total; ++i) ::syscall(SYS_getpgid, first + i);
+}
+
 void pin_to(size_t cpu) {
   cpu_set_t set;
   CPU_ZERO(&set);
@@ -151,6 +158,7 @@ struct Step {
 const Step kSteps[] = {
     {"calls", calls},
     {"serials", serials},
+    {"pgids", process_groups},
     {"paced", paced},
     {"hop", hop},
     {"pause", pause_for_input},

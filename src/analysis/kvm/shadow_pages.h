@@ -3,6 +3,7 @@
 #include <array>
 
 #include "analysis/aggregate.h"
+#include "report/accounts.h"
 #include "report/report.h"
 #include "system/tasks.h"
 
