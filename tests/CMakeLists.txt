@@ -49,6 +49,7 @@ ringside_workload(touch_pages)
 ringside_workload(watched)
 target_link_options(watched PRIVATE -no-pie)
 ringside_workload(tiny_vm_x86)
+ringside_workload(tsc_marks_x86)
 ringside_workload(leaky)
 target_compile_options(leaky PRIVATE -fsized-deallocation)
 # Without the project's options, since a sanitizer cannot be linked statically.

@@ -51,6 +51,7 @@ class KvmExit final : public Analyzer {
     }
     heat_map_.add(exit->time, latency);
     if (latency > pairs_.than.value_or(kNever) && !KvmExitTable::is_halt(exit->isa, exit->reason)) {
+      context_->report.incident();
       printer_->print(exit->copy, &event, event.time, static_cast<uint32_t>(event.tid), event.tid);
     }
   }

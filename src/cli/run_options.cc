@@ -1,5 +1,6 @@
 #include "cli/run_options.h"
 
+#include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 
@@ -32,6 +33,28 @@ void declare_pace_options(OptionSet& options, RunOptions& run) {
                  [&] { run.ordered = true; });
 }
 
+// Offsets of the TSC are written both as negative numbers and as 64 unsigned bits.
+Result<uint64_t> parse_clock_offset(std::string_view text) {
+  std::string_view digits = text;
+  const bool is_negative = take_prefix(digits, "-");
+  const int base = take_prefix(digits, "0x") ? 16 : 10;
+  const std::optional<uint64_t> size = parse_integer<uint64_t>(digits, base);
+  if (size) return is_negative ? 0 - *size : *size;
+  return usage_error("'{}' is not a whole number of 64 bits", text)
+      .with_fix("give nanoseconds, or cycles with --tsc");
+}
+
+void declare_clock_options(OptionSet& options, RunOptions& run) {
+  options.flag("--tsc", "Stamp with the TSC, and show us columns as kcyc", run.tsc);
+  options.text("--kvmclock VM", "Stamp with the kvmclock of this VM: a uuid, name or pid",
+               run.kvmclock);
+  options.custom("--clock-offset N", "Add N ns to each stamp, or N cycles with --tsc",
+                 [&](std::string_view text) -> Result<> {
+                   run.clock_offset = TRY(parse_clock_offset(text));
+                   return {};
+                 });
+}
+
 void declare_run_options(OptionSet& options, RunOptions& run) {
   options.group("The run");
   options.duration("--duration D", "Stop after D, such as 10s or 1.5m", kSecond, 1, run.duration);
@@ -40,6 +63,7 @@ void declare_run_options(OptionSet& options, RunOptions& run) {
   declare_pace_options(options, run);
   options.action("--no-order", "Do not wait to put events in order", [&] { run.ordered = false; });
   options.flag("--monotonic", "Stamp with CLOCK_MONOTONIC, not CLOCK_MONOTONIC_RAW", run.monotonic);
+  declare_clock_options(options, run);
   options
       .custom(
           "--unwind auto|fp|dwarf", "How user stacks are walked (default auto)",

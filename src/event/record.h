@@ -88,7 +88,8 @@ enum OwnRecordType : uint32_t {
   kMappingsFollowRecord,  // all of a process's, from /proc; the pid is in the tail
   kClockRecord,
   kMarkRecord,
-  kReadingRecord,  // see reading.h
+  kReadingRecord,              // see reading.h
+  kStampClockRecord = 0x1200,  // see stamp_clock.h
 };
 
 inline bool tells_of_a_task(uint32_t type) {
@@ -99,7 +100,9 @@ inline bool tells_of_mappings(uint32_t type) {
   return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == kMappingsFollowRecord;
 }
 // A flight recorder keeps the last of each of these, however old.
-inline bool holds_until_replaced(uint32_t type) { return type == kClockRecord; }
+inline bool holds_until_replaced(uint32_t type) {
+  return type == kClockRecord || type == kStampClockRecord;
+}
 // The bodies of these start with the 64-bit index of a spec, which a replay renumbers.
 inline bool names_a_spec(uint32_t type) { return type == kReadingRecord; }
 

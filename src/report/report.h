@@ -33,6 +33,19 @@ struct EventRow {
   // Without a constructor the compiler clears it with a string instruction, which takes 10 ns.
   EventRow(const Event& of, std::string_view task_name) : event(of), comm(task_name) {}
 
+  // All the same, but for another event.
+  EventRow about(const Event& other) const {
+    EventRow row(other, comm);
+    row.alias = alias;
+    row.stack = stack;
+    row.notes = notes;
+    row.lead = lead;
+    row.remark = remark;
+    row.footer = footer;
+    row.with_marker = with_marker;
+    return row;
+  }
+
   const Event& event;
   std::string_view comm;
   std::string_view alias;          // shown in place of the event's name

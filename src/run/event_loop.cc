@@ -64,6 +64,7 @@ Result<> EventLoop::start(Nanos before_records) {
       parts_.targets, pipeline_.system().tasks, queue_,
       TaskScanner::Setup{parts_.session.follows_every_task(), uids_.has_value(), user_stacks});
   push_clock(before_records);
+  parts_.stamps.follow(before_records, queue_);
   scanner_->scan_at_start(before_records);
   report_.renderer().set_terminal(parts_.out.terminal());
   pipeline_.add_source(queue_);
@@ -99,6 +100,7 @@ void EventLoop::add_new_rings() {
 
 bool EventLoop::step(Nanos now) {
   const Nanos horizon = now - parts_.session.rings().slack();
+  parts_.stamps.follow(now, queue_);
   parts_.counters.read_due(std::min(now, deadline_ - 1), queue_);
   if (uids_ && !uids_->collect(parts_.clock, queue_)) {
     report_.warn("some changes of uid were lost, so uids may be stale");
@@ -251,6 +253,7 @@ void EventLoop::drain() {
   pipeline_.first_disabled_at(parts_.clock.now());
   parts_.session.disable();
   const Nanos end = std::min(parts_.clock.now(), deadline_);
+  parts_.stamps.follow(parts_.clock.now(), queue_);
   parts_.counters.read_all(end - 1, queue_);
   if (parts_.workload != nullptr) parts_.workload->terminate();
   if (uids_) uids_->collect(parts_.clock, queue_);

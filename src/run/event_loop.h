@@ -4,6 +4,7 @@
 
 #include "kernel/counters.h"
 #include "kernel/uid_watch.h"
+#include "run/clock_follower.h"
 #include "run/line_reader.h"
 #include "run/output.h"
 #include "run/self_report.h"
@@ -20,6 +21,7 @@ class EventLoop {
     const RunOptions& options;
     const Targets& targets;
     const RunClock& clock;
+    ClockFollower& stamps;
     PerfSession& session;
     Counters& counters;
     Pipeline& pipeline;

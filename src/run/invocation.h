@@ -30,6 +30,9 @@ struct RunOptions {
   std::optional<uint64_t> wake_percent;
   bool ordered = true;
   bool monotonic = false;
+  bool tsc = false;
+  std::optional<std::string> kvmclock;
+  std::optional<uint64_t> clock_offset;
 
   std::optional<Nanos> usage_period;
   std::optional<uint64_t> sampling_limit;

@@ -31,6 +31,7 @@ class LiveRun final : public Machine {
         err_(err),
         clock_(invocation.run.monotonic),
         pipeline_(invocation, *this, out, err),
+        stamps_(invocation.run, clock_, pipeline_.report()),
         catalog_(targets_, pipeline_.report()),
         witness_(catalog_) {}
 
@@ -47,6 +48,7 @@ class LiveRun final : public Machine {
     Catalog& catalog = options.record ? static_cast<Catalog&>(witness_) : catalog_;
     TRY(pipeline_.plan(catalog, commands, kind_of(targets_)));
     TRY(fit_to_targets(pipeline_.stages().specs(), targets_, report));
+    TRY(stamps_.open(signals_));
     Sink* recording = options.record ? TRY(report.open_recording(*options.record)) : nullptr;
 
     // Forked before any limit is raised, so that it starts with the user's.
@@ -61,8 +63,8 @@ class LiveRun final : public Machine {
       recorder_.emplace(pipeline_, witness_, describe_run(pipeline_), *recording);
       if (report.failure()) return *report.failure();
     }
-    EventLoop loop({options, targets_, clock_, *session_, *counters_, pipeline_, signals_, out_,
-                    workload_ ? &*workload_ : nullptr});
+    EventLoop loop({options, targets_, clock_, stamps_, *session_, *counters_, pipeline_, signals_,
+                    out_, workload_ ? &*workload_ : nullptr});
     return loop.run(before_records);
   }
 
@@ -108,6 +110,7 @@ class LiveRun final : public Machine {
   RunClock clock_;
   Targets targets_;
   Pipeline pipeline_;
+  ClockFollower stamps_;
   KernelCatalog catalog_;
   WitnessCatalog witness_;
   std::optional<Recorder> recorder_;

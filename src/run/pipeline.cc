@@ -242,6 +242,8 @@ void Pipeline::apply(Record record, const Channel* channel) {
     const bool stopped = record.type() == PERF_RECORD_THROTTLE;
     accounts_.throttled += stopped ? 1 : 0;
     stages_.for_each([&](Analyzer& analyzer) { analyzer.on_throttle(tail.cpu, stopped); });
+  } else if (record.type() == kStampClockRecord) {
+    report_.follow_stamp_clock(record, accounts_);
   } else if (record.type() == kClockRecord) {
     report_.renderer().set_wall_offset(
         record.body<ClockBody>().value_or(ClockBody{}).wall_minus_run_clock);

@@ -11,6 +11,7 @@
 #include "render/export.h"
 #include "render/folded.h"
 #include "render/json_renderer.h"
+#include "render/stamped_renderer.h"
 #include "render/text_renderer.h"
 #include "render/wall_clock.h"
 
@@ -79,6 +80,22 @@ Result<> RunReport::check_exports(bool has_profile, bool has_tables) const {
     TRY(check_writable(path));
   }
   return {};
+}
+
+void RunReport::follow_stamp_clock(Record record, Accounts& accounts) {
+  const std::optional<StampClock> clock = record.body<StampClock>();
+  if (!clock || clock->rate == 0) return accounts.add("damaged", "damaged records", 1);
+  const bool is_first = !stamp_clock_;
+  const Nanos told = is_first ? 0 : stamp_clock_->error;
+  stamp_clock_ = clock;
+  stamp_clock_->error = std::max(told, clock->error);
+  accounts.add("stamp_error_ns", "ns of error in stamps at most", stamp_clock_->error - told);
+  if (!is_first) return;
+  renderer_ =
+      std::make_unique<StampedRenderer>(std::move(renderer_), *stamp_clock_, invocation_.run.json);
+  if (clock->counts_cycles()) {
+    notice("stamps are cycles of the TSC, which runs at {} kHz", clock->length_of(kMillisecond));
+  }
 }
 
 void RunReport::say(Level level, std::string_view text) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "event/stamp_clock.h"
 #include "render/renderer.h"
 #include "report/document.h"
 #include "report/timeline.h"
@@ -35,6 +36,11 @@ class RunReport final : public Report {
   Result<Sink*> open_recording(const std::string& path);
   // Fails if an export could not be written, or would have nothing in it.
   Result<> check_exports(bool has_profile, bool has_tables) const;
+
+  // From now on times are shown on this record's clock, whose error goes to the accounts.
+  void follow_stamp_clock(Record record, Accounts& accounts);
+  // As of the current event; nothing if times are shown as they are.
+  const std::optional<StampClock>& stamp_clock() const { return stamp_clock_; }
 
   void say(Level level, std::string_view text) override;
   void event(const EventRow& row) override { renderer().event(row); }
@@ -74,6 +80,7 @@ class RunReport final : public Report {
   const Invocation& invocation_;
   Sink& out_;
   Sink& err_;
+  std::optional<StampClock> stamp_clock_;
   std::unique_ptr<Renderer> renderer_;
   std::map<std::string, DataFile> files_;  // by path
   std::unique_ptr<Timeline> timeline_;

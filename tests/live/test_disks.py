@@ -1,7 +1,7 @@
 """blktrace on the guest's virtio disk, whose requests take a known least time."""
 
 from guest import DISK_DELAY_NS, WITH_DISK
-from support import RINGSIDE, Lines
+from support import RINGSIDE, Lines, ringside_json
 
 PARTITION = "[ -e /dev/vda1 ] || addpart /dev/vda 1 2048 8192\n"
 SCHEDULER = "/sys/block/vda/queue/scheduler"
@@ -17,10 +17,11 @@ def requests(lines, device):
     return {row["end"]: row["calls"] for row in lines.rows("blktrace") if row["device"] == device}
 
 
-def test_direct_requests_of_a_disk_and_a_partition(guest):
+def test_direct_requests_of_a_disk_and_a_partition(guest, tmp_path):
+    options = f"-d /dev/vda,vda1 --than {DISK_DELAY_NS}"
     lines = blktrace(
         guest,
-        f"-d /dev/vda,vda1 --than {DISK_DELAY_NS}",
+        f"{options} --record {tmp_path}/kept",
         """dd if=/dev/vda of=/dev/null bs=4k count=30 skip=246 iflag=direct
         dd if=/dev/zero of=/dev/vda bs=4k count=20 seek=1275 oflag=direct conv=fsync""",
         scheduler="mq-deadline",
@@ -38,6 +39,8 @@ def test_direct_requests_of_a_disk_and_a_partition(guest):
     ]
     assert sum(event["latency_ns"] for event in slow) == completions[1]["total_ns"]
     assert lines.summary["still_open"] == lines.summary["unmatched_ends"] == 0
+    replayed = ringside_json("blktrace", *options.split(), "--replay", tmp_path / "kept")
+    assert replayed.all == lines.all
 
 
 def test_merged_requests_agree_with_the_kernels_own_count(guest, tmp_path):

@@ -1,19 +1,30 @@
 """kvm-exit and kvmmmu on a tiny KVM guest, run inside the QEMU guest on emulated AMD-V."""
 
+import pytest
+
 from guest import WITH_KVM
-from support import BUILD, RINGSIDE, Lines
+from support import BUILD, RINGSIDE, Lines, ringside_json
 
 TINY_VM = BUILD / "tests" / "tiny_vm_x86"
 
 
-def traced_vm(guest, options, steps):
-    script = f"{WITH_KVM} {RINGSIDE} {options} --json -- {TINY_VM} {steps}"
-    return Lines(guest.run(script, check=True).stdout)
+@pytest.fixture
+def traced_vm(guest, tmp_path):
+    """Each run must also replay alike, on the host."""
+
+    def trace(options, steps):
+        kept = tmp_path / "kept"
+        script = f"{WITH_KVM} {RINGSIDE} {options} --json --record {kept} -- {TINY_VM} {steps}"
+        lines = Lines(guest.run(script, check=True).stdout)
+        assert ringside_json(*options.split(), "--replay", kept).all == lines.all
+        return lines
+
+    return trace
 
 
-def test_exits_are_counted_and_timed(guest):
+def test_exits_are_counted_and_timed(traced_vm):
     # The last exit has no entry after it.
-    lines = traced_vm(guest, "kvm-exit --than 20ms", "io=100 hlt=50 cpuid=30 slow=3 io=1")
+    lines = traced_vm("kvm-exit --than 20ms", "io=100 hlt=50 cpuid=30 slow=3 io=1")
     rows = {row["exit_reason"]: row for row in lines.rows("kvm-exit")}
     assert [rows[reason]["calls"] for reason in ("io", "hlt", "cpuid")] == [104, 50, 30]
     assert rows["io"]["total_ns"] > 60_000_000 and rows["io"]["p50_ns"] < 20_000_000
@@ -22,8 +33,8 @@ def test_exits_are_counted_and_timed(guest):
     assert (lines.summary["still_open"], lines.summary["unmatched_ends"]) == (1, 1)
 
 
-def test_exits_are_filtered_in_the_kernel(guest):
-    lines = traced_vm(guest, "kvm-exit --filter exit_reason==0x78 --perins", "io=9 hlt=7 io=1")
+def test_exits_are_filtered_in_the_kernel(traced_vm):
+    lines = traced_vm("kvm-exit --filter exit_reason==0x78 --perins", "io=9 hlt=7 io=1")
     rows = [(row["comm"], row["exit_reason"], row["calls"]) for row in lines.rows("kvm-exit")]
     assert rows == [("tiny_vm_x86", "hlt", 7)]
     assert not lines.of_type("notice")
@@ -51,8 +62,8 @@ def test_page_tables_are_followed(guest):
     ]
 
 
-def test_zapped_pages_are_gone(guest):
-    [row] = traced_vm(guest, "kvmmmu", "touch=3 remap touch=2").rows("kvmmmu")
+def test_zapped_pages_are_gone(traced_vm):
+    [row] = traced_vm("kvmmmu", "touch=3 remap touch=2").rows("kvmmmu")
     roots = row["level5"] + row["level4"]
     assert row["created"] == row["zap_page"] + roots >= 7 + 2 * 3
     assert row["level3"] == row["level2"] == row["level1"] == 0

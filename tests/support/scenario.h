@@ -47,6 +47,7 @@ class Scenario {
   void reading(At where, const std::string& event, uint64_t increase, Nanos taken = 0);
   void gap(int cpu, Nanos from, Nanos to, uint64_t count);
   void mark(Nanos time, const std::string& line);
+  void record(RecordBytes bytes) { story_.emplace_back(std::move(bytes)); }
 
   // It also records and replays the story, and expects the same output.
   Outcome run(const std::vector<std::string>& words);

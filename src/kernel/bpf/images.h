@@ -5,6 +5,7 @@
 // The compiled form of each NAME.bpf.c of this folder. cmake/Bpf.cmake defines these.
 namespace ringside {
 
+Bytes kvm_vcpu_x86_image();
 Bytes sample_filter_image();
 
 }  // namespace ringside

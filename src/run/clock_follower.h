@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "event/queue_source.h"
+#include "kernel/tsc_x86.h"
+#include "kernel/vm/kvm_clock_x86.h"
+#include "kernel/vm/kvm_vcpus.h"
+#include "run/invocation.h"
+#include "run/signals.h"
+
+namespace ringside {
+
+// Measures the clock that --tsc, --kvmclock and --clock-offset ask for, and tells the run of each
+// change in a record, so that a replay stamps alike.
+class ClockFollower {
+ public:
+  ClockFollower(const RunOptions& options, const RunClock& clock, Messages& messages)
+      : options_(options), clock_(clock), messages_(messages) {}
+
+  // It waits for a guest that has yet to turn its kvmclock on.
+  Result<> open(Signals& signals);
+  // Before the events up to `now` are analysed. The first record is dated `now`.
+  void follow(Nanos now, QueueSource& queue) {
+    if (is_wanted() && now >= checked_ + kMillisecond) check(now, queue);
+  }
+
+  bool is_wanted() const { return options_.tsc || options_.kvmclock || options_.clock_offset; }
+  // The newest line, which is ahead of the analysis.
+  const StampClock& line() const { return line_; }
+
+ private:
+  Result<> open_guest(Signals& signals);
+  void check(Nanos now, QueueSource& queue);
+  void read_guest();
+  StampClock measured_line(Nanos now) const;
+
+  const RunOptions& options_;
+  const RunClock& clock_;
+  Messages& messages_;
+  std::optional<TscCalibration> tsc_;
+  std::optional<KvmVcpus> vcpus_;
+  int first_vcpu_ = -1;
+  KvmClock guest_;
+  StampClock line_;
+  Nanos checked_ = 0;
+};
+
+}  // namespace ringside
