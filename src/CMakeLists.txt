@@ -16,6 +16,7 @@ ringside_layer(base ringside_options fmt::fmt absl::flat_hash_map absl::flat_has
 ringside_layer(event ringside_base PkgConfig::traceevent)
 ringside_layer(elf ringside_base PkgConfig::elfutils LibLZMA::LibLZMA ZLIB::ZLIB ${IBERTY}
                ${ZYDIS})
+ringside_layer(link ringside_base OpenSSL::SSL Threads::Threads)
 
 ringside_layer(kernel ringside_event ringside_elf PkgConfig::libbpf)
 include(${PROJECT_SOURCE_DIR}/cmake/Bpf.cmake)
@@ -27,6 +28,7 @@ ringside_layer(unwind ringside_event ringside_elf)
 ringside_layer(report ringside_event)
 
 ringside_layer(system ringside_kernel ringside_unwind ringside_report)
+ringside_layer(stream ringside_link ringside_wire)
 ringside_layer(sql ringside_kernel ringside_report SQLite::SQLite3)
 
 ringside_layer(analysis ringside_system ringside_expr ringside_report)
@@ -36,7 +38,7 @@ ringside_embed_web_assets(ringside_render)
 
 ringside_layer(analyzers ringside_analysis ringside_sql)
 
-ringside_layer(run ringside_analysis ringside_render ringside_merge ringside_wire)
+ringside_layer(run ringside_analysis ringside_render ringside_merge ringside_stream)
 
 ringside_layer(cli ringside_run ringside_analyzers)
 

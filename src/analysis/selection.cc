@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/streamed_events.h"
 #include "base/text.h"
 
 namespace ringside {
@@ -33,7 +34,7 @@ Result<> check_attributes(const Selector& selector, std::string_view text, const
 }
 
 Result<EventSpec> nested_command_spec(const Selector& selector) {
-  for (const char* attribute : {"stack", "max-stack", "cpus"}) {
+  for (const char* attribute : {"stack", "max-stack", "cpus", "push", "pull", "format"}) {
     if (!selector.has(attribute)) continue;
     return usage_error("the nested command '{}' cannot take '{}'", selector.source, attribute)
         .with_fix(fmt::format("give it options of its own, as in {}/-g/", selector.source));
@@ -58,6 +59,7 @@ Result<EventSpec> common_spec(const Selector& selector, const StackSwitches& sta
     if (!list.ok()) return list.take_error().within("cpus");
     spec.cpus = list.take();
   }
+  TRY(read_stream_attributes(selector, spec));
   return spec;
 }
 
@@ -128,7 +130,8 @@ Result<std::vector<Selected>> select_events(std::string_view text, const StackSw
       continue;
     }
     EventSpec spec = TRY(common_spec(selector, stacks));
-    for (const Schema* schema : TRY(context.catalog.resolve(selector.source))) {
+    for (const Schema* schema : TRY(spec.is_pulled() ? resolve_pulled(selector, spec, context)
+                                                     : context.catalog.resolve(selector.source))) {
       spec.schema = schema;
       Selected& added = all.emplace_back(Selected{spec, selector, alias});
       if (spec.stack.wanted() && added.speaks_for_a_process()) {

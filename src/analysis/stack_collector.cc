@@ -24,7 +24,8 @@ Result<> StackCollector::start(const Context& context, StackProfile::Unit unit, 
 
 void StackCollector::add_to_profiles(const Event& event, std::string_view comm, uint64_t weight) {
   System& system = context_->system;
-  const std::string_view process = event.tid == event.pid ? comm : system.tasks.name(event.pid);
+  const std::string_view process =
+      event.tid == event.pid ? comm : system.task_name(event.host, event.pid);
   for (std::optional<Collection>* collection : {&batch_, &whole_run_}) {
     if (!*collection) continue;
     auto& [profile, ids] = **collection;

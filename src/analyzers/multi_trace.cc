@@ -184,7 +184,9 @@ ringside multi-trace -e uprobe:malloc@libc -e uretprobe:malloc@libc --hist -- ls
 ringside multi-trace -e block:block_rq_issue -e block:block_rq_complete -k sector --than 10ms
 # What a server did during each fsync of over 5 ms
 ringside multi-trace -e syscalls:sys_enter_fsync -e 'syscalls:sys_exit_fsync,profile/-F 2000/untraced/' -p postgres --than 5ms --detail=sametid)",
-    .attributes = "key=EXPR printkey=EXPR role=EXPR size=EXPR untraced trigger",
+    .attributes =
+        "key=EXPR printkey=EXPR role=EXPR size=EXPR untraced trigger push=DEST pull=SOURCE "
+        "format=FILE",
     .make = make_analyzer<MultiTrace>};
 
 }  // namespace ringside

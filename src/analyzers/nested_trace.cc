@@ -39,7 +39,7 @@ class NestedTrace final : public FamilyAnalyzer {
     };
     TRY(report_.start(context, options_.pairs, std::move(setup), plan));
     plan.has_histograms = shows_times_;
-    nesting_.start(context.system, report_.needs_starts(), events_.keyed_by_thread());
+    nesting_.start(context.system, report_.needs_starts(), events_.keyed_by_local_thread());
     return plan;
   }
 
@@ -98,7 +98,7 @@ class NestedTrace final : public FamilyAnalyzer {
     const uint64_t stored_key = StagedEvents::distinct_key(use, event, key);
     if (use.place == 0) return nesting_.enter(stored_key, use.stage, event);
     const CallNesting::Call* call = nesting_.leave(stored_key, use.stage, event);
-    if (call == nullptr || !is_on_listed_cpu(*context_, call->cpu)) return;
+    if (call == nullptr || !is_on_listed_cpu(*context_, event.host, call->cpu)) return;
     const Pair pair{call->time, call->slot, call->copy.get(), event, key};
     if (!shows_tree_) return report_.add(pair);
     report_.measure(pair, rows_.find_or_add({report_.row_key(key), call->path}));
@@ -188,7 +188,7 @@ const Command kNestedTraceCommand = {
 ringside nested-trace -e uprobe:fopen@libc,uretprobe:fopen@libc -e syscalls:sys_enter_openat,syscalls:sys_exit_openat -- ls
 # Timers within soft interrupts
 ringside nested-trace -e irq:softirq_entry,irq:softirq_exit -e timer:timer_expire_entry,timer:timer_expire_exit -i 1000)",
-    .attributes = "key=EXPR printkey=EXPR untraced trigger",
+    .attributes = "key=EXPR printkey=EXPR untraced trigger push=DEST pull=SOURCE format=FILE",
     .make = make_analyzer<NestedTrace>};
 
 }  // namespace ringside

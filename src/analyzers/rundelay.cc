@@ -105,7 +105,7 @@ class RunDelay final : public FamilyAnalyzer {
   bool fires(Use& use, const Event& event) const {
     if (!use.triggers || !use.passes(event)) return false;
     const Tasks& tasks = context_->system.tasks;
-    return tasks.is_target(event.tid) ||
+    return event.host != kThisHost || tasks.is_target(event.tid) ||
            std::any_of(use.named_tasks.begin(), use.named_tasks.end(),
                        [&](const Field* field) { return tasks.is_target(read_id(field, event)); });
   }
@@ -179,6 +179,19 @@ class RunDelay final : public FamilyAnalyzer {
       return usage_error("rundelay always pairs by thread").with_fix("drop -k and key=");
     }
     const EventSpec& spec = selected.spec;
+    if (spec.is_pulled()) {
+      return usage_error(
+                 "rundelay follows the threads of this machine, so only its untraced events can be "
+                 "pulled")
+          .with_fix(
+              "use multi-trace -e sched:sched_wakeup//key=pid/pull=X/ -e "
+              "sched:sched_switch//key=next_pid/pull=X/");
+    }
+    if (!spec.push.empty() && (!spec.filter.empty() || !spec.cpus.empty())) {
+      return usage_error("rundelay takes every {}, so it would push them all", name)
+          .with_fix("drop the filter and cpus=, or push with trace");
+    }
+    plan.events[slot].push.insert(plan.events[slot].push.end(), spec.push.begin(), spec.push.end());
     use = {.source = {selected.label(), selected.alias, spec.stack.wanted()},
            .is_traced = true,
            .triggers = selected.selector.has("trigger"),
@@ -190,7 +203,7 @@ class RunDelay final : public FamilyAnalyzer {
   }
 
   void observe(const Event& event) {
-    if (!context_->cpus.empty() && !contains(context_->cpus, event.cpu)) return;
+    if (!is_on_listed_cpu(*context_, event.host, event.cpu)) return;
     std::optional<uint64_t> key;
     if (event.slot < kFirstExtra) {
       key = events_.tid(event, event.slot == kEnd ? SchedRole::kArrives : SchedRole::kWoken);
@@ -240,7 +253,7 @@ ringside rundelay -p redis-server -i 1000 --hist
 ringside rundelay --filter 'nginx*' --than 4ms --detail=samecpu
 # And what were they running?
 ringside rundelay -p 4242 -e 'profile/-F 500/untraced/' --than 10ms --detail=samecpu)",
-    .attributes = "key=EXPR untraced trigger",
+    .attributes = "key=EXPR untraced trigger push=DEST pull=SOURCE format=FILE",
     .make = make_analyzer<RunDelay>};
 
 }  // namespace ringside

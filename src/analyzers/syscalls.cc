@@ -35,6 +35,7 @@ class Syscalls final : public FamilyAnalyzer {
     const auto& uses = events_.uses();
     TRY(tracker_.start(context, uses[enter_slot_].selected.spec, uses[exit_slot_].selected.spec,
                        report_.needs_starts()));
+    tracker_.keep_hosts_apart(events_.host_spacing());
     events_.watch_every_cpu(exit_slot_, plan);
     is_plain_ =
         uses.size() == 2 && !uses[0].triggers && !uses[1].triggers && !options_.pairs.detail;
@@ -118,6 +119,11 @@ class Syscalls final : public FamilyAnalyzer {
     }
     enter_slot_ = slots[0].value_or(0);
     exit_slot_ = slots[1].value_or(0);
+    if (events_.uses()[enter_slot_].selected.spec.is_pulled() !=
+        events_.uses()[exit_slot_].selected.spec.is_pulled()) {
+      return usage_error("a system call ends on the machine where it began")
+          .with_fix(fmt::format("give pull= to both {} and {}", kNames[0], kNames[1]));
+    }
     return {};
   }
 
@@ -146,7 +152,8 @@ class Syscalls final : public FamilyAnalyzer {
   }
 
   Pair pair_of(const Call& call, const Event& event) const {
-    return {call.time, enter_slot_, call.copy.get(), event, static_cast<uint32_t>(event.tid)};
+    return {call.time, enter_slot_, call.copy.get(), event,
+            static_cast<uint32_t>(event.tid) + events_.host_spacing() * event.host};
   }
 
   [[gnu::noinline]] void measure(const Call& call, const Event& event) {
@@ -236,7 +243,7 @@ ringside syscalls -- find /usr -name '*.h'
 ringside syscalls -p redis-server -i 1000 --perins
 # Each write of over 10 ms, with its stack and its context switches
 ringside syscalls -e 'raw_syscalls:sys_enter/id==1/stack/' -e 'raw_syscalls:sys_exit/id==1/,sched:sched_switch//untraced/' -p 4242 --than 10ms --detail=sametid)",
-    .attributes = "key=EXPR printkey=EXPR untraced trigger",
+    .attributes = "key=EXPR printkey=EXPR untraced trigger push=DEST pull=SOURCE format=FILE",
     .make = make_analyzer<Syscalls>};
 
 }  // namespace ringside

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cctype>
 
 #include "analysis/key_printer.h"
@@ -40,6 +41,9 @@ class Top final : public Analyzer {
       return usage_error("top has no event of its own").with_fix("add -e SYSTEM:NAME");
     }
     rank_columns();
+    // The threads of different machines share ids.
+    by_host_ =
+        by_thread_ && !only_names_ && std::ranges::any_of(plan.events, &EventSpec::is_pulled);
     sums_ = KeyedSums(shape_);
     if (!plan.has_profile) return plan;
     TRY(collector_.start(context, StackProfile::Unit::kEvents));
@@ -71,6 +75,10 @@ class Top final : public Analyzer {
                 .time = interval.end,
                 .title = "ringside - sample " + count_of(events_, "event"),
                 .layout = Table::Layout::kPlain};
+    if (by_host_) {
+      table.columns.push_back(
+          {.key = "host", .heading = "HOST", .align = TableColumn::Align::kLeft});
+    }
     if (!only_names_) table.columns.push_back(key_column_);
     for (const Column& column : columns_) table.columns.push_back(column.format);
     if (has_names_) table.columns.push_back(name_column_);
@@ -183,7 +191,7 @@ class Top final : public Analyzer {
   // Its JSON key is unlike any other's.
   TableColumn format_for(const std::string& label) const {
     const auto is_taken = [&](const std::string& key) {
-      return key == "key" || key == "tid" || key == "comm" ||
+      return key == "key" || key == "host" || key == "tid" || key == "comm" ||
              std::any_of(columns_.begin(), columns_.end(),
                          [&](const Column& column) { return column.format.key == key; });
     };
@@ -216,6 +224,8 @@ class Top final : public Analyzer {
       const auto text = only_names_ ? name_in(slot, event) : slot.key->evaluate_text(event);
       return text ? sums_.row_of(*text) : nullptr;
     }
+    if (by_host_)
+      return sums_.row_of(uint64_t{event.host} << 32 | static_cast<uint32_t>(event.tid));
     const std::optional<int64_t> key = slot.key ? slot.key->evaluate(event) : event.tid;
     return key ? sums_.row_of(static_cast<uint64_t>(*key)) : nullptr;
   }
@@ -224,10 +234,16 @@ class Top final : public Analyzer {
     const auto add_number = [&](uint64_t bits, bool is_signed) {
       is_signed ? row.add(static_cast<int64_t>(bits)) : row.add(bits);
     };
+    uint64_t key = entry.key;
+    if (by_host_) {
+      const auto host = static_cast<HostId>(key >> 32);
+      row.add(host == kThisHost ? "local" : context_->system.peers.host_name(host));
+      key = static_cast<uint64_t>(int64_t{static_cast<int32_t>(key)});
+    }
     if (key_printer_) {
-      row.add(key_printer_->print(entry.key));
+      row.add(key_printer_->print(key));
     } else if (!shape_.text_keys) {
-      add_number(entry.key, shape_.signed_keys);
+      add_number(key, shape_.signed_keys);
     } else if (!only_names_) {
       row.add(sums_.key_text(entry.cell));
     }
@@ -247,6 +263,7 @@ class Top final : public Analyzer {
   std::vector<Slot> slots_;
   std::vector<Column> columns_;
   bool by_thread_ = false;
+  bool by_host_ = false;
   bool keys_are_text_ = false;
   bool has_names_ = false;
   TableColumn key_column_{.key = "tid", .heading = "PID", .width = 8};
@@ -274,7 +291,9 @@ ringside top -e 'syscalls:sys_enter_write//top-by=count/top-add=1/alias=bytes/' 
 ringside top -e raw_syscalls:sys_enter -k 'syscall_name(id)' -i 1h -- make
 # Which tasks are woken most
 ringside top -e 'sched:sched_wakeup//key=pid/comm=comm/')",
-    .attributes = "key=EXPR printkey=EXPR top-by=EXPR top-add=EXPR comm=EXPR",
+    .attributes =
+        "key=EXPR printkey=EXPR top-by=EXPR top-add=EXPR comm=EXPR push=DEST pull=SOURCE "
+        "format=FILE",
     .make = make_analyzer<Top>};
 
 }  // namespace ringside

@@ -20,7 +20,8 @@ class Trace final : public Analyzer {
     context_ = &context;
     Plan plan{.overwrite = overwrite_, .prints_every_event = true};
     for (Selected& selected : TRY(select_events(selectors_, stacks_, context))) {
-      slots_.push_back({selected.alias, TRY(selected.compile("exec", context))});
+      slots_.push_back(
+          {selected.alias, TRY(selected.compile("exec", context)), selected.spec.push.empty()});
       plan.has_profile = plan.has_profile || selected.spec.stack.wanted() || selected.is_command();
       plan.events.push_back(std::move(selected.spec));
     }
@@ -33,12 +34,14 @@ class Trace final : public Analyzer {
 
   void on_event(const Event& event) override {
     Slot& slot = slots_[event.slot];
-    EventRow row = context_->row(event, !collector_.replaces_printing());
-    row.alias = slot.alias;
-    context_->report.event(row);
+    if (slot.prints) [[likely]] {
+      EventRow row = context_->row(event, !collector_.replaces_printing());
+      row.alias = slot.alias;
+      context_->report.event(row);
+    }
     collector_.add(event);
     if (timeline_) [[unlikely]] {
-      timeline_.add_instant(event, row.comm, slot.alias);
+      timeline_.add_instant(event, context_->system.comm(event), slot.alias);
       scheduling_.add(event);
     }
     if (slot.action) slot.action->evaluate(event);
@@ -54,6 +57,7 @@ class Trace final : public Analyzer {
   struct Slot {
     std::string alias;
     std::optional<Expression> action;
+    bool prints = true;  // else it is pushed
   };
 
   std::vector<std::string> selectors_;
@@ -83,7 +87,7 @@ ringside trace -e 'sched:sched_switch,sched:sched_wak*' -C 0 --duration 2s
 ringside trace -e 'uprobe:malloc@libc/arg1>=1048576/stack/' -p redis-server
 # Name each failed system call
 ringside trace -e 'raw_syscalls:sys_exit/ret<0/exec=printf("%s\n",syscall_name(id))/' -- ls /none)",
-    .attributes = "exec=EXPR",
+    .attributes = "exec=EXPR push=DEST pull=SOURCE format=FILE",
     .make = make_analyzer<Trace>};
 
 }  // namespace ringside

@@ -81,7 +81,7 @@ void declare_run_options(OptionSet& options, RunOptions& run) {
       true;
 }
 
-void declare_output_options(OptionSet& options, RunOptions& run) {
+void declare_output_options(OptionSet& options, RunOptions& run, bool takes_streams) {
   options.group("Output");
   options.flag("--json", "Write JSON Lines", run.json);
   options.flag("--hist", "Draw the histogram behind each row of percentiles", run.histograms);
@@ -103,6 +103,8 @@ void declare_output_options(OptionSet& options, RunOptions& run) {
                    kSecond, kMillisecond, run.keep);
   options.text("--replay FILE", "Take the events from a recording; needs no privileges",
                run.replay);
+
+  if (takes_streams) run.streams.declare(options);
 
   options.group("Ringside's own cost");
   options.duration("--usage-self MS", "Print its CPU and memory use this often", kMillisecond,
@@ -133,7 +135,7 @@ Result<std::unique_ptr<Invocation>> parse_invocation(const Command& command,
   options.flag("-h, --help", "Show this", invocation->wants_help);
   declare_target_options(options, run.targets);
   declare_run_options(options, run);
-  declare_output_options(options, run);
+  declare_output_options(options, run, command.attributes.find("pull=") != std::string_view::npos);
   invocation->command_line = fmt::format("ringside {} {}", command.name, quote_words(words));
 
   auto [loose, after_dashes] = TRY(parse_arguments(command.name, words, options));

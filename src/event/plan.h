@@ -89,7 +89,7 @@ struct EventSpec {
   Nanos read_period = 0;
 
   bool is_counted() const { return read_period > 0; }
-  bool needs_mappings() const { return stack.user || names_ip; }
+  bool needs_mappings() const { return (stack.user || names_ip) && !is_pulled(); }
   bool undoes_others = false;  // a missed hit invents a result, so narrowing it is warned of
 
   PmuEvent pmu;
@@ -100,7 +100,12 @@ struct EventSpec {
   // Either all of a group have a read_period, or none has.
   bool joins_group = false;
 
-  bool is_sampled() const { return !is_counted() && sample_period > 0; }
+  // Endpoints, as the user wrote them. A pulled event is not opened on this machine.
+  std::vector<std::string> push;
+  std::vector<std::string> pull;
+
+  bool is_pulled() const { return !pull.empty(); }
+  bool is_sampled() const { return !is_counted() && sample_period > 0 && !is_pulled(); }
   // Samples a second on one CPU; 0 if that cannot be known.
   uint64_t known_rate() const {
     const bool timed = kind == Kind::kPmu && pmu == PmuEvent::timer() && sample_period > 0;

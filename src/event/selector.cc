@@ -14,7 +14,7 @@ struct KnownAttribute {
   bool repeats = false;
 };
 
-constexpr std::array<KnownAttribute, 20> kKnownAttributes = {{
+constexpr std::array<KnownAttribute, 21> kKnownAttributes = {{
     {"stack", ""},
     {"max-stack", "16"},
     {"alias", "NAME"},
@@ -34,6 +34,7 @@ constexpr std::array<KnownAttribute, 20> kKnownAttributes = {{
     {"index", "FIELD"},
     {"push", "DESTINATION", true},
     {"pull", "SOURCE", true},
+    {"format", "FILE"},
     {"vm", "VM"},
 }};
 

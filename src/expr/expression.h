@@ -20,6 +20,15 @@ class ExpressionHost {
   virtual ~ExpressionHost() = default;
   virtual std::optional<std::string_view> kernel_symbol(uint64_t address) = 0;
   virtual std::optional<std::string_view> task_name(int tid) = 0;
+  // The same two for an event of another machine.
+  virtual std::optional<std::string_view> peer_symbol(HostId /*host*/, uint64_t /*address*/) {
+    return {};
+  }
+  virtual std::optional<std::string_view> peer_task_name(HostId /*host*/, int /*tid*/) {
+    return {};
+  }
+  // system() was not run, since the event is another machine's.
+  virtual void refuse_shell() {}
   // From printf(). Event text in it is already printable.
   virtual void print(std::string_view text) = 0;
   // From system(). The host runs: sh -c script sh arguments...

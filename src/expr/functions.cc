@@ -39,8 +39,11 @@ std::string_view Evaluator::look_up(Op op, uint64_t first, uint64_t second) {
   const int small = clamped(first, INT32_MAX);
   switch (op) {
     case Op::kKsymbol:
+      if (event_->host != kThisHost) return host_.peer_symbol(event_->host, first).value_or("");
       return host_.kernel_symbol(first).value_or("");
     case Op::kCommGet:
+      if (event_->host != kThisHost)
+        return host_.peer_task_name(event_->host, small).value_or("<...>");
       return host_.task_name(small).value_or("<...>");
     case Op::kSyscallName:
       return syscall_name(small);
@@ -85,6 +88,10 @@ Evaluator::Value Evaluator::call_with_format(const Node& node) {
   if (node.op == Op::kPrintf) {
     host_.print(output_.view());
     return {output_.size()};
+  }
+  if (event_->host != kThisHost) {
+    host_.refuse_shell();
+    return {UINT64_MAX};
   }
   script_ = output_.view();
   return {static_cast<uint64_t>(host_.run_shell(script_, shell_arguments_[node.value]))};

@@ -34,6 +34,8 @@ bool KernelCatalog::has_cycle_counter() {
 }
 
 Result<std::string> KernelCatalog::fact(std::string_view kind, std::string_view subject) {
+  const auto delegate = delegates_.find(kind);
+  if (delegate != delegates_.end()) return delegate->second(subject);
   return read_fact(kind, std::string(subject));
 }
 

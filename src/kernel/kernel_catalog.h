@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <map>
+
 #include "event/catalog.h"
 #include "kernel/probes.h"
 
@@ -15,6 +18,11 @@ class KernelCatalog final : public Catalog {
   Result<std::vector<std::string>> names() override;
   Result<const Schema*> probe(const ProbeName& name) override;
   bool has_cycle_counter() override;
+  // For the facts of one kind that are not this machine's to tell.
+  void delegate(std::string_view kind,
+                std::function<Result<std::string>(std::string_view)> answer) {
+    delegates_[std::string(kind)] = std::move(answer);
+  }
   Result<std::string> fact(std::string_view kind, std::string_view subject) override;
 
   // The strings that tracepoints log by address; empty if tracefs cannot be read.
@@ -27,6 +35,8 @@ class KernelCatalog final : public Catalog {
 
   const Targets& targets_;
   Messages& messages_;
+  std::map<std::string, std::function<Result<std::string>(std::string_view)>, std::less<>>
+      delegates_;
   Fd tracefs_;
   std::optional<Probes> probes_;
 };

@@ -127,7 +127,7 @@ void PerfSession::subscribe(Reach reach) {
 
   for (uint32_t index = 0; index < specs_.size(); ++index) {
     const EventSpec& spec = specs_[index];
-    if (spec.is_counted()) continue;
+    if (spec.is_counted() || spec.is_pulled()) continue;
     add_subscription({.spec = index}, event_attr(spec, basis_, rings_.size()), reach_of(spec));
   }
 }

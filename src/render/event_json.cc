@@ -76,8 +76,9 @@ void append_json_notes(TextBuffer& out, std::span<const Note> notes) {
 [[gnu::flatten]] void EventJson::append(TextBuffer& out, const EventRow& row) {
   const Event& event = row.event;
   const Prepared& prepared = schemas_.get(*event.schema);
-  const Snippet& task = tasks_.get(event, row.comm, 0, [&] {
+  const Snippet& task = tasks_.get(event, row.comm, event.host, [&] {
     scratch_.clear();
+    if (event.host != kThisHost) append_json_notes(scratch_, std::array{Note{"host", row.host}});
     const std::array<Note, 4> who = {{{"cpu", int64_t{event.cpu}},
                                       {"pid", int64_t{event.pid}},
                                       {"tid", int64_t{event.tid}},

@@ -36,6 +36,8 @@ void append_number(TextBuffer& out, int value, size_t width, char fill) {
 // A task part's variant: the flags and the preemption count in its low bytes, then these.
 constexpr uint32_t kHasFlags = 1 << 16;
 constexpr uint32_t kHasMarker = 1 << 17;
+constexpr uint32_t kHasHost = 1 << 18;
+constexpr int kHostShift = 19;
 
 }  // namespace
 
@@ -93,6 +95,9 @@ const Snippet& EventText::task_part(const EventRow& row, const Prepared& prepare
     variant = load<uint16_t>(payload.data() + prepared.flags_offset) | kHasFlags |
               (row.with_marker ? kHasMarker : 0);
   }
+  if (row.event.host != kThisHost) [[unlikely]] {
+    variant |= uint32_t{row.event.host} << kHostShift | (row.with_host ? kHasHost : 0);
+  }
   return tasks_.get(row.event, row.comm, variant, [&] {
     format_task_part(row, variant);
     return scratch_.view();
@@ -105,13 +110,19 @@ const Snippet& EventText::task_part(const EventRow& row, const Prepared& prepare
   append_printable(scratch_, row.comm);
   const size_t name_width = std::min(kNameWidth, display_width(scratch_.view()));
   scratch_.clear();
-  scratch_.append_repeated(' ', ((variant & kHasMarker) != 0 ? 3 : 1) + kNameWidth - name_width);
+  if (row.event.host != kThisHost) {
+    scratch_.append(' ');
+    append_printable(scratch_, row.with_host ? row.host : "G");
+  } else if ((variant & kHasMarker) != 0) {
+    scratch_.append("  ");
+  }
+  scratch_.append_repeated(' ', 1 + kNameWidth - name_width);
   append_printable(scratch_, row.comm);
   scratch_.append(' ');
   append_number(scratch_, row.event.tid, 6, ' ');
   if ((variant & kHasFlags) != 0) {
     scratch_.append(' ');
-    append_trace_flags(scratch_, variant & 0xff, variant >> 8);
+    append_trace_flags(scratch_, variant & 0xff, variant >> 8 & 0xff);
   }
   scratch_.append(" [");
   append_number(scratch_, row.event.cpu, 3, '0');

@@ -51,12 +51,14 @@ struct EventRow {
   std::string_view alias;          // shown in place of the event's name
   std::optional<StackView> stack;  // to print below it
   std::span<const Note> notes;
+  std::string_view host;  // of a pulled event; the run fills it in
 
   // These shape text alone.
   std::string_view lead;    // in place of the wall time
   std::string_view remark;  // ends the line
   std::string_view footer;  // lines of its own, after the stack
   bool with_marker = true;  // the column that marks an event from another machine
+  bool with_host = false;   // in place of that marker
 };
 
 // Where an analyzer's results go. Nothing is kept by reference, unless said.

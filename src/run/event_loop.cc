@@ -12,7 +12,7 @@ constexpr Nanos kTick = 40 * kMillisecond;
 constexpr Nanos kChorePeriod = 200 * kMillisecond;
 
 // The places in the poll list. Rings follow.
-enum Watched : size_t { kSignals, kWorkloadExit, kInput, kOutput, kFirstRing };
+enum Watched : size_t { kSignals, kWorkloadExit, kInput, kOutput, kStreams, kFirstRing };
 
 }  // namespace
 
@@ -31,6 +31,7 @@ Result<int> EventLoop::run(Nanos before_records) {
     const Nanos now = parts_.clock.now();
     if (now - last_chores_ >= kChorePeriod) health = do_chores(now);
     const bool more = step(now);
+    if (parts_.streams.is_in_use()) parts_.streams.service();
     for (const int pid : pipeline_.take_dropped_processes()) attach_again(pid);
     if (!more) {
       report_.flush();
@@ -47,6 +48,7 @@ Result<int> EventLoop::run(Nanos before_records) {
   drain();
   TRY(std::move(health));
   if (report_.failure()) return *report_.failure();
+  if (std::optional<Error> error = parts_.streams.failure()) return *error;
   return workload_status_.value_or(0);
 }
 
@@ -73,6 +75,8 @@ Result<> EventLoop::start(Nanos before_records) {
   for (const auto& ring : parts_.session.rings().all()) ring->allow_until(before_records);
   while (pipeline_.step(before_records)) continue;
 
+  TRY(parts_.streams.add_sources());
+
   tick_ = stages.any(&Plan::streams) ? kTick : kChorePeriod;
   last_chores_ = start_ = parts_.clock.now();
   const RunOptions& options = parts_.options;
@@ -80,6 +84,7 @@ Result<> EventLoop::start(Nanos before_records) {
   if (options.usage_period) next_usage_ = start_ + *options.usage_period;
   pipeline_.set_deadline(deadline_);
   pipeline_.begin(start_);
+  if (Puller* puller = parts_.streams.puller()) puller->start_at(start_);
   parts_.counters.begin(start_);
   TRY(parts_.session.enable());
   pipeline_.all_enabled_at(parts_.clock.now());
@@ -93,7 +98,7 @@ Result<> EventLoop::start(Nanos before_records) {
 void EventLoop::add_new_rings() {
   const auto& rings = parts_.session.rings().all();
   for (; rings_added_ < rings.size(); ++rings_added_) {
-    pipeline_.add_source(rings[rings_added_]->source());
+    pipeline_.add_source(parts_.streams.guard(rings[rings_added_]->source(), rings.size()));
     watched_.push_back({rings[rings_added_]->fd(), POLLIN});
   }
 }
@@ -107,6 +112,7 @@ bool EventLoop::step(Nanos now) {
     wants_rescan_ = true;
   }
   if (pipeline_.stages().outer_plan().overwrite) read_flight_recorder(horizon);
+  parts_.streams.empty_rings(horizon);
   return pipeline_.step(horizon);
 }
 
@@ -140,7 +146,9 @@ Nanos EventLoop::time_to_next_duty(Nanos now) const {
   const Nanos duty =
       std::min({report_due + slack, deadline_, next_usage_, parts_.counters.next_due()});
   // A boundary can be overdue while a full ring holds the merge back.
-  return std::max(duty - std::min(duty, now), 20 * kMicrosecond);
+  // A peer holds it back for longer, and wakes us when it has more.
+  const Nanos least = parts_.streams.puller() != nullptr ? 5 * kMillisecond : 20 * kMicrosecond;
+  return std::min(std::max(duty - std::min(duty, now), least), parts_.streams.time_to_next_duty());
 }
 
 void EventLoop::wait(Nanos timeout, bool for_rings) {
@@ -148,10 +156,13 @@ void EventLoop::wait(Nanos timeout, bool for_rings) {
   watched_[kWorkloadExit] = {parts_.workload != nullptr ? parts_.workload->exit_fd() : -1, POLLIN};
   watched_[kInput] = {lines_.fd(), POLLIN};
   watched_[kOutput] = {parts_.out.fd(), 0};
+  watched_[kStreams] = {parts_.streams.fd(), POLLIN};
   const size_t count = for_rings ? watched_.size() : kFirstRing;
   const timespec time{0, static_cast<long>(timeout)};
   if (::ppoll(watched_.data(), count, &time, nullptr) <= 0) return;
 
+  // At once: a clock reading that waits is less exact.
+  if (watched_[kStreams].revents != 0) parts_.streams.service();
   if (watched_[kSignals].revents != 0) parts_.signals.collect();
   // Ctrl-C reaches the workload too, and is not its failure.
   if (watched_[kWorkloadExit].revents != 0 && !parts_.signals.stop_requested()) {
@@ -176,7 +187,8 @@ void EventLoop::attend(Nanos now) {
     next_usage_ = now + *parts_.options.usage_period;
   }
   stopping_ = stopping_ || now >= deadline_ || pipeline_.done() || workload_status_ ||
-              parts_.signals.stop_requested() || parts_.out.broken() || report_.failure();
+              parts_.signals.stop_requested() || parts_.out.broken() || report_.failure() ||
+              parts_.streams.has_failed();
 }
 
 void EventLoop::attend_to_signals(Nanos now) {
@@ -264,6 +276,7 @@ void EventLoop::drain() {
   }
 
   pipeline_.close_at(end);
+  parts_.streams.finish_pulling(end, true);
   while (!pipeline_.drained()) {
     if (parts_.out.broken() || parts_.signals.out_of_patience()) pipeline_.give_up();
     pipeline_.step(kNever);

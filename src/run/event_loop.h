@@ -8,6 +8,7 @@
 #include "run/line_reader.h"
 #include "run/output.h"
 #include "run/self_report.h"
+#include "run/streams/streams.h"
 #include "run/task_scanner.h"
 #include "run/workload.h"
 
@@ -28,6 +29,7 @@ class EventLoop {
     Signals& signals;
     Output& out;
     Workload* workload;
+    Streams& streams;
   };
 
   explicit EventLoop(const Parts& parts);

@@ -13,6 +13,15 @@ std::optional<std::string_view> ExpressionRuntime::task_name(int tid) {
   return task != nullptr && task->named ? std::optional(task->name.view()) : std::nullopt;
 }
 
+std::optional<std::string_view> ExpressionRuntime::peer_symbol(HostId host, uint64_t address) {
+  const auto symbol = system_.kernel_names(host).symbol_at(address);
+  return symbol ? std::optional(symbol->name) : std::nullopt;
+}
+
+std::optional<std::string_view> ExpressionRuntime::peer_task_name(HostId host, int tid) {
+  return tid == 0 ? "swapper" : system_.peers.task_name(host, tid);
+}
+
 int ExpressionRuntime::run_shell(const std::string& script,
                                  const std::vector<std::string>& arguments) {
   report_.flush();

@@ -3,6 +3,7 @@
 #include "analysis/analyzer.h"
 #include "kernel/perf_attr.h"
 #include "kernel/targets.h"
+#include "run/streams/stream_options.h"
 
 namespace ringside {
 
@@ -22,6 +23,8 @@ struct RunOptions {
   bool histograms = false;
   bool quiet = false;
   int verbosity = 0;
+
+  StreamOptions streams;
 
   UnwindMode unwind = UnwindMode::kAuto;
   bool lines = false;

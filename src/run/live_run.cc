@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/streamed_events.h"
 #include "base/file.h"
 #include "kernel/kernel_catalog.h"
 #include "run/event_loop.h"
@@ -9,6 +10,7 @@
 #include "run/recording/recorder.h"
 #include "run/replay_run.h"
 #include "run/shell.h"
+#include "run/streams/pull_loop.h"
 #include "run/target_fit.h"
 #include "unwind/registers.h"
 
@@ -33,7 +35,12 @@ class LiveRun final : public Machine {
         pipeline_(invocation, *this, out, err),
         stamps_(invocation.run, clock_, pipeline_.report()),
         catalog_(targets_, pipeline_.report()),
-        witness_(catalog_) {}
+        witness_(catalog_),
+        streams_(pipeline_, signals, [this] { return clock_.now(); }) {
+    catalog_.delegate(kPulledEventsFact, [this](std::string_view subject) {
+      return streams_.describe_pulled(subject, catalog_);
+    });
+  }
 
   Result<int> run(const CommandSet& commands) {
     const RunOptions& options = invocation_.run;
@@ -49,6 +56,10 @@ class LiveRun final : public Machine {
     TRY(pipeline_.plan(catalog, commands, kind_of(targets_)));
     TRY(fit_to_targets(pipeline_.stages().specs(), targets_, report));
     TRY(stamps_.open(signals_));
+    TRY(streams_.plan());
+    const bool only_pulls = streams_.puller() != nullptr &&
+                            std::ranges::all_of(pipeline_.stages().specs(), &EventSpec::is_pulled);
+    if (only_pulls) TRY(PullLoop::check_options(invocation_));
     Sink* recording = options.record ? TRY(report.open_recording(*options.record)) : nullptr;
 
     // Forked before any limit is raised, so that it starts with the user's.
@@ -57,14 +68,18 @@ class LiveRun final : public Machine {
                                      options.json && !options.output, signals_));
       targets_.workload_pid = workload_->pid();
     }
+    if (streams_.pushes()) TRY(streams_.open_outlets(describe_run(pipeline_)));
+    if (signals_.stop_requested()) return 0;
     const Nanos before_records = clock_.now();
-    TRY(open_events());
+    if (!only_pulls) TRY(open_events());
     if (recording != nullptr) {
       recorder_.emplace(pipeline_, witness_, describe_run(pipeline_), *recording);
       if (report.failure()) return *report.failure();
     }
+    Workload* const workload = workload_ ? &*workload_ : nullptr;
+    if (only_pulls) return PullLoop({clock_, streams_, pipeline_, signals_, out_, workload}).run();
     EventLoop loop({options, targets_, clock_, stamps_, *session_, *counters_, pipeline_, signals_,
-                    out_, workload_ ? &*workload_ : nullptr});
+                    out_, workload, streams_});
     return loop.run(before_records);
   }
 
@@ -84,6 +99,7 @@ class LiveRun final : public Machine {
     if (session_->may_cover_twice()) pipeline_.expect_repeats();
     for (size_t index = 0; index < specs.size(); ++index) {
       const EventSpec& spec = specs[index];
+      if (spec.is_pulled()) continue;
       if (spec.filter.empty() || spec.is_counted() || session_->kernel_took_filter(index)) continue;
       TRY(pipeline_.filter_in_user_space(index));
       if (spec.filter_in_user_space) continue;
@@ -113,6 +129,7 @@ class LiveRun final : public Machine {
   ClockFollower stamps_;
   KernelCatalog catalog_;
   WitnessCatalog witness_;
+  Streams streams_;
   std::optional<Recorder> recorder_;
   std::optional<Workload> workload_;
   std::optional<Counters> counters_;

@@ -18,7 +18,7 @@ Pipeline::Pipeline(Invocation& invocation, Machine& machine, Sink& out, Sink& er
       expressions_(system_, report_, machine, invocation.run.json),
       stack_capture_(system_, machine),
       merger_(invocation.run.ordered) {
-  report_.start(system_.kernel_symbols);
+  report_.start(system_);
   if (RateGuard::wanted(invocation.run)) rate_guard_.emplace(invocation.run, report_);
 }
 
@@ -101,6 +101,8 @@ void Pipeline::begin(Nanos start) {
   const bool more = merger_.step(horizon, [this](Record record, Merger::Standing standing) {
     if (record.is_sample()) [[likely]] {
       on_sample(record, standing);
+    } else if (record.type() == kPulledEventRecord) {
+      on_pulled(record, standing);
     } else {
       on_other(record);
     }
@@ -113,7 +115,9 @@ void Pipeline::begin(Nanos start) {
 
 [[gnu::noinline]] void Pipeline::advance(Nanos time) {
   time = std::min({time, end_ - 1, deadline_ - 1});
+  const Nanos boundary = stages_.next_boundary();
   stages_.advance(time);
+  if (clocks_ && boundary <= time) print_clocks(boundary, false);
   next_boundary_ = std::min(stages_.next_boundary(), deadline_);
   const bool incident = report_.take_incident();
   for (Tap* tap : taps_) {
@@ -162,6 +166,37 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
     event.stack = stack_capture_.capture(event, channel->spec, binding.spec->stack, stack);
   }
   deliver(event, channel->spec, standing.late);
+}
+
+[[gnu::noinline]] void Pipeline::on_pulled(Record record, Merger::Standing standing) {
+  auto pulled = load<PulledEvent>(record.bytes().data() + sizeof(perf_event_header));
+  Event& event = pulled.event;
+  if (!reach(event.time)) return;
+  address(event, pulled.spec);
+  event.in_gap = event.in_gap || standing.in_gap || standing.late || event.time < whole_from_ ||
+                 event.time > whole_until_;
+  system_.peers.name_task(event, pulled.name.view());
+  if (!passes_filter(event, pulled.spec)) return;
+  if (giving_up_) return abandon(1);
+
+  event.stack = StackId::kNone;
+  if (PulledStack* stack = pulled.stack) {
+    if (stack->id == StackId::kNone || Stacks::is_transient(stack->id)) {
+      stack->id = system_.stacks.adopt({stack->frames, stack->cut});
+    } else {
+      system_.stacks.count_again(stack->id, stack->cut);
+    }
+    event.stack = stack->id;
+  }
+  deliver(event, pulled.spec, pulled.late || standing.late);
+}
+
+void Pipeline::print_clocks(Nanos time, bool last) {
+  // A full screen would save them all up for the end.
+  if (!last && stages_.outer_plan().full_screen && !invocation_.run.json &&
+      report_.renderer().terminal().moves_cursor)
+    return;
+  clocks_->print(time, last, system_.peers, report_.renderer());
 }
 
 void Pipeline::deliver(const Event& event, uint32_t spec, bool late) {
@@ -244,6 +279,8 @@ void Pipeline::apply(Record record, const Channel* channel) {
     stages_.for_each([&](Analyzer& analyzer) { analyzer.on_throttle(tail.cpu, stopped); });
   } else if (record.type() == kStampClockRecord) {
     report_.follow_stamp_clock(record, accounts_);
+  } else if (record.type() == kPeerRecord) {
+    (clocks_ ? *clocks_ : clocks_.emplace()).apply(record, system_.peers);
   } else if (record.type() == kClockRecord) {
     report_.renderer().set_wall_offset(
         record.body<ClockBody>().value_or(ClockBody{}).wall_minus_run_clock);
@@ -322,6 +359,7 @@ void Pipeline::finish(Nanos end) {
   end = std::min(end, end_);
   report_.renderer().end_full_screen();
   stages_.report(end, true);
+  if (clocks_) print_clocks(end, true);
   for (Tap* tap : taps_) tap->on_finish(end, accounts_, abandoned_);
   stages_.for_each([&](Analyzer& analyzer) { analyzer.add_accounts(accounts_); });
   expressions_.add_accounts(accounts_);

@@ -7,6 +7,7 @@
 #include "run/sample_gate.h"
 #include "run/stack_capture.h"
 #include "run/stages.h"
+#include "run/streams/clock_report.h"
 #include "run/tap.h"
 
 namespace ringside {
@@ -96,6 +97,8 @@ class Pipeline {
   void on_sample(Record record, Merger::Standing standing);
   bool admits(const Event& event, const Channel& channel, uint64_t id, Binding& binding);
   void identify_released_task(Event& event, const Binding& binding) const;
+  void on_pulled(Record record, Merger::Standing standing);
+  void print_clocks(Nanos time, bool last);
   void on_other(Record record);
   void on_side_band(Record record, const Channel& channel);
   void on_reading(Record record);
@@ -114,6 +117,7 @@ class Pipeline {
   std::vector<Tap*> taps_;
   std::optional<RepeatFilter> repeats_;
   std::optional<RateGuard> rate_guard_;
+  std::optional<ClockReport> clocks_;
 
   // Reused, because clearing them would cost as much as decoding.
   Event event_;

@@ -6,6 +6,7 @@
 #include "run/recording/recorder.h"
 #include "run/recording/recording_file.h"
 #include "run/recording/replayer.h"
+#include "run/streams/streams.h"
 
 namespace ringside {
 namespace {
@@ -45,30 +46,35 @@ class ReplayRun final : public Machine {
         err_(err),
         pipeline_(invocation, *this, out, err),
         replayer_(pipeline_, file.description()),
-        witness_(replayer_.catalog()) {}
+        witness_(replayer_.catalog()),
+        streams_(pipeline_, signals, {}) {}
 
   Result<int> run(const CommandSet& commands) {
     RunReport& report = pipeline_.report();
     if (err_.is_terminal() && !options_.quiet) report.show_progress(0);
     report.renderer().set_terminal(out_.terminal());
     TRY(replayer_.plan(options_.record ? witness_ : replayer_.catalog(), commands));
+    TRY(streams_.plan());
     if (options_.record) {
       Sink& sink = *TRY(report.open_recording(*options_.record));
       recorder_.emplace(pipeline_, witness_, replayer_.describe(), sink);
     }
+    if (streams_.pushes()) TRY(streams_.open_outlets(replayer_.describe()));
 
     Result<> read = read_all();
     if (out_.reader_gone()) report.mute();
     Result<> finished = replayer_.finish();
     TRY(std::move(read));
     if (report.failure()) return *report.failure();
+    if (std::optional<Error> error = streams_.failure()) return *error;
     if (!must_stop()) TRY(std::move(finished));
     return 0;
   }
 
  private:
   bool must_stop() {
-    return signals_.stop_requested() || out_.broken() || pipeline_.report().failure();
+    return signals_.stop_requested() || out_.broken() || pipeline_.report().failure() ||
+           streams_.has_failed();
   }
 
   Result<> read_all() {
@@ -118,6 +124,7 @@ class ReplayRun final : public Machine {
   Pipeline pipeline_;
   Replayer replayer_;
   WitnessCatalog witness_;
+  Streams streams_;
   std::optional<Recorder> recorder_;
   Nanos next_chores_ = 0;
 };

@@ -53,14 +53,24 @@ RunReport::RunReport(const Invocation& invocation, Sink& out, Sink& err)
   origin_ = {host.nodename, host.release};
 }
 
-void RunReport::start(KernelNames& names) {
+void RunReport::pulled_event(EventRow row) {
+  Peers& peers = names_.system->peers;
+  row.host = peers.host_name(row.event.host);
+  row.with_host = peers.are_several();
+  names_.host = row.event.host;
+  renderer().event(row);
+  names_.host = kThisHost;
+}
+
+void RunReport::start(System& system) {
+  names_.system = &system;
   const RunOptions& run = invocation_.run;
   const RenderOptions options{.command = std::string(invocation_.command->name),
                               .histograms = run.histograms,
                               .every_loss = run.verbosity > 0,
                               .loss_period = run.interval.value_or(kSecond)};
   renderer_ = run.json ? make_json_renderer(out_, err_, options)
-                       : make_text_renderer(out_, err_, options, names);
+                       : make_text_renderer(out_, err_, options, names_);
 }
 
 Result<> RunReport::check_exports(bool has_profile, bool has_tables) const {

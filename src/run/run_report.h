@@ -24,7 +24,7 @@ class RunReport final : public Report {
   RunReport(const Invocation& invocation, Sink& out, Sink& err);
 
   // Before anything else.
-  void start(KernelNames& names);
+  void start(System& system);
   // With the terminal's `rows`, the line keeps to the last one, out of a workload's way.
   void show_progress(int rows) { progress_rows_ = rows; }
   // Nobody reads the output any more, as after `| head`: the run ends without a word.
@@ -43,7 +43,11 @@ class RunReport final : public Report {
   const std::optional<StampClock>& stamp_clock() const { return stamp_clock_; }
 
   void say(Level level, std::string_view text) override;
-  void event(const EventRow& row) override { renderer().event(row); }
+  void event(const EventRow& row) override {
+    if (row.event.host != kThisHost) [[unlikely]]
+      return pulled_event(row);
+    renderer().event(row);
+  }
   void table(const Table& table) override;
   void profile(const StackProfile& profile, Nanos time) override;
   void text(std::string_view text) override { renderer().text(text); }
@@ -74,6 +78,20 @@ class RunReport final : public Report {
   const std::optional<Error>& failure();
 
  private:
+  // Those of the machine whose event is being printed.
+  struct NamesOfHost final : KernelNames {
+    std::optional<Symbol> symbol_at(uint64_t address) override {
+      return system->kernel_names(host).symbol_at(address);
+    }
+    std::optional<std::string_view> string_at(uint64_t address) override {
+      return system->kernel_names(host).string_at(address);
+    }
+
+    System* system = nullptr;
+    HostId host = kThisHost;
+  };
+
+  void pulled_event(EventRow row);
   void erase_progress();
   void note_written(const std::string& path, Result<> result);
 
@@ -81,6 +99,7 @@ class RunReport final : public Report {
   Sink& out_;
   Sink& err_;
   std::optional<StampClock> stamp_clock_;
+  NamesOfHost names_;
   std::unique_ptr<Renderer> renderer_;
   std::map<std::string, DataFile> files_;  // by path
   std::unique_ptr<Timeline> timeline_;

@@ -73,7 +73,7 @@ void warn_of_missed_undoing(const EventSpec& spec, const Targets& targets, Messa
 }  // namespace
 
 Result<> watch_named_task_too(EventSpec& spec, bool nested_namespace) {
-  if (spec.scope != EventSpec::Scope::kRunningTask || spec.is_counted() ||
+  if (spec.scope != EventSpec::Scope::kRunningTask || spec.is_counted() || spec.is_pulled() ||
       !is_sent_to_two_tasks(*spec.schema)) {
     return {};
   }
@@ -87,8 +87,9 @@ Result<> fit_to_targets(std::vector<EventSpec>& specs, const Targets& targets, M
   const bool nested_namespace = in_nested_pid_namespace();
   bool any_tracepoint = false;
   for (EventSpec& spec : specs) {
-    TRY(check_event_cpus(spec, targets));
     warn_of_negative_comparison(spec, messages);
+    if (spec.is_pulled()) continue;
+    TRY(check_event_cpus(spec, targets));
     warn_of_missed_undoing(spec, targets, messages);
     any_tracepoint = any_tracepoint || spec.kind == EventSpec::Kind::kTracepoint;
     if (targets.whole_machine()) continue;

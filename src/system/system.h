@@ -6,6 +6,7 @@
 #include "base/messages.h"
 #include "event/channel.h"
 #include "system/kernel_symbols.h"
+#include "system/peers.h"
 #include "system/stacks.h"
 #include "system/tasks.h"
 
@@ -24,10 +25,22 @@ class System {
 
   // The name of the task that was running.
   std::string_view comm(const Event& event) {
+    if (event.host != kThisHost) [[unlikely]] {
+      return peers.task_name(event.host, event.tid);
+    }
     return event.tid != 0 ? tasks.name(event.tid) : idle_name(event.cpu);
   }
 
+  std::string_view task_name(HostId host, int tid) const {
+    return host == kThisHost ? tasks.name(tid) : peers.task_name(host, tid);
+  }
+  KernelNames& kernel_names(HostId host) {
+    if (host == kThisHost) return kernel_symbols;
+    return peers.kernel_names(host);
+  }
+
   Tasks tasks;
+  Peers peers;
   KernelSymbols kernel_symbols;
   Stacks stacks;
   // Tasks outside our pid namespace have pid 0 too, and tracepoint fields hold the host's pids.

@@ -21,6 +21,7 @@ DetailFilter::DetailFilter(const DetailOptions& options, const Tasks& tasks, con
 std::string_view DetailFilter::follow(const Event& event, const NamedFields& fields) {
   using Kind = NamedFields::Kind;
   if (!options_.same_cpu || subject_.tid == 0 || fields.kind == Kind::kOther) return {};
+  if (event.host != subject_.start.host) return {};
   const bool is_subject = read_id(fields.task, event) == subject_.tid;
   if (fields.kind != Kind::kSwitch) {
     if (!is_subject) return {};
@@ -42,8 +43,11 @@ bool DetailFilter::admits(const EventHistory::Entry& entry, const NamedFields& f
   if (!options_.selects() || (options_.same_key && entry.key == subject_.key)) return true;
   const Event& event = entry.event;
   const bool both = options_.against_start == options_.against_end;
-  if (both && options_.same_cpu && touches_cpu(task_cpu_, event, fields)) return true;
-  if (both && touches_task(process_of(subject_.tid), subject_.tid, event, fields)) return true;
+  if (both && event.host == subject_.start.host) {
+    if (options_.same_cpu && touches_cpu(task_cpu_, event, fields)) return true;
+    if (touches_task(process_of(event.host, subject_.tid), subject_.tid, event, fields))
+      return true;
+  }
   return ((both || options_.against_start) && resembles(subject_.start, event, fields)) ||
          ((both || options_.against_end) && subject_.end != nullptr &&
           resembles(*subject_.end, event, fields));
@@ -51,6 +55,7 @@ bool DetailFilter::admits(const EventHistory::Entry& entry, const NamedFields& f
 
 bool DetailFilter::resembles(const Event& end, const Event& event,
                              const NamedFields& fields) const {
+  if (event.host != end.host) return false;
   if (options_.same_cpu && touches_cpu(end.cpu, event, fields)) return true;
   if (end.tid != 0) return touches_task(end.pid, end.tid, event, fields);
   // Each CPU has an idle task of its own.
@@ -63,12 +68,12 @@ bool DetailFilter::touches_task(int pid, int tid, const Event& event,
   if (event.tid == tid || (options_.same_pid && event.pid == pid)) return true;
   return std::any_of(fields.tasks.begin(), fields.tasks.end(), [&](const Field* field) {
     const int named = read_id(field, event);
-    return named == tid || (options_.same_pid && process_of(named) == pid);
+    return named == tid || (options_.same_pid && process_of(event.host, named) == pid);
   });
 }
 
-int DetailFilter::process_of(int tid) const {
-  const Task* task = tasks_.find(tid);
+int DetailFilter::process_of(HostId host, int tid) const {
+  const Task* task = host == kThisHost ? tasks_.find(tid) : nullptr;
   return task != nullptr ? task->pid : tid;
 }
 

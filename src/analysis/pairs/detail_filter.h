@@ -26,7 +26,7 @@ class DetailFilter {
  private:
   bool resembles(const Event& end, const Event& event, const NamedFields& fields) const;
   bool touches_task(int pid, int tid, const Event& event, const NamedFields& fields) const;
-  int process_of(int tid) const;
+  int process_of(HostId host, int tid) const;
 
   const DetailOptions& options_;
   const Tasks& tasks_;

@@ -135,7 +135,9 @@ void PairReport::name_key(const Pair& pair, Cell& cell) const {
   if (setup_.key.describe) {
     if (cell.latencies.count() == 0) cell.name = setup_.key.describe(pair);
   } else if (setup_.key.kind == PairKey::Kind::kThread) {
-    cell.name = pair.key == 0 ? "swapper" : context_->system.tasks.name(static_cast<int>(pair.key));
+    cell.name = pair.key == 0
+                    ? "swapper"
+                    : context_->system.task_name(pair.end.host, static_cast<int>(pair.key));
   }
 }
 

@@ -71,7 +71,7 @@ void PairingAnalyzer::on_event(const Event& event) {
 void PairingAnalyzer::match(Use& use, const Event& event, uint64_t key, bool may_start) {
   std::optional<Expression>& role = roles_[event.slot];
   const int64_t allowed = role ? role->evaluate(event).value_or(0) : 3;
-  const bool is_listed = is_on_listed_cpu(*context_, event.cpu);
+  const bool is_listed = is_on_listed_cpu(*context_, event.host, event.cpu);
   const bool starts = may_start && is_listed && (allowed & 1) != 0 && starts_pairs(use);
   const bool ends = (allowed & 2) != 0 && (options_.cycle || use.stage > 0);
   if (!starts && !ends) return;
@@ -102,12 +102,14 @@ bool PairingAnalyzer::belong_together(const Open& start, const Use& use, const E
   const Use& first = events_.uses()[start.slot];
   if (first.stage != stage_before(use.stage) || start.time > end.time) return false;
   // A coarse clock gives two events one time; one hit must not pair with itself.
-  if (start.time == end.time && &first.schema() == end.schema) return false;
-  return !events_.keyed_by_thread() || !is_reborn(context_->system.tasks, key, start.time);
+  if (start.time == end.time && &first.schema() == end.schema &&
+      first.selected.spec.pull == use.selected.spec.pull)
+    return false;
+  return !events_.keyed_by_local_thread() || !is_reborn(context_->system.tasks, key, start.time);
 }
 
 void PairingAnalyzer::open(uint64_t key, const Event& event) {
-  if (events_.keyed_by_thread()) {
+  if (events_.keyed_by_local_thread()) {
     sweeper_.sweep(open_, [&](uint64_t tid, const Open& start) {
       const bool is_stale =
           tid != key && is_long_dead(context_->system.tasks, tid, start.time, event.time);

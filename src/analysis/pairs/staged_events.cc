@@ -26,7 +26,7 @@ uint64_t idle_key(const Event& event) {
 
 bool can_share(const EventSpec& a, const EventSpec& b) {
   return a.schema != nullptr && a.schema == b.schema && a.filter == b.filter && a.cpus == b.cpus &&
-         a.scope == b.scope;
+         a.scope == b.scope && a.pull == b.pull;
 }
 
 }  // namespace
@@ -57,6 +57,7 @@ Result<> StagedEvents::select(const FamilyOptions& options, const Context& conte
   }
   key_kind_ = common.value_or(instance);
   warn_of_missing_keys(instance);
+  consider_hosts();
   share_events(plan);
   plan.needs_order = true;
   return {};
@@ -69,6 +70,7 @@ Result<> StagedEvents::read_selectors(const FamilyOptions& options) {
       // Each mention of a probe creates one, and only the first is used.
       for (const Use& earlier : uses_) {
         if (earlier.selected.selector.source == selected.selector.source &&
+            earlier.selected.spec.pull == selected.spec.pull &&
             !has_wildcard(selected.selector.source)) {
           selected.spec.schema = earlier.selected.spec.schema;
         }
@@ -142,7 +144,7 @@ Result<> StagedEvents::compile_key(Use& use, const FamilyOptions& options, PairK
 // A target is woken and switched in while some other task runs.
 void StagedEvents::widen_scope(Use& use, const FamilyOptions& options) const {
   if (context_->targets == TargetKind::kWholeMachine || context_->system.in_nested_pid_namespace ||
-      !is_scheduler_event(use)) {
+      !is_scheduler_event(use) || use.selected.spec.is_pulled()) {
     return;
   }
   EventSpec& spec = use.selected.spec;
@@ -155,6 +157,45 @@ void StagedEvents::widen_scope(Use& use, const FamilyOptions& options) const {
         detail->same_cpu ? EventSpec::Scope::kEveryTask : EventSpec::Scope::kRunningOrNamedTask;
     spec.task_fields = NamedFields(use.schema()).tasks;
   }
+}
+
+void StagedEvents::consider_hosts() {
+  constexpr uint64_t kHostSpacing = 0x9fb21c651e98df25;  // odd, with its bits well mixed
+  const std::vector<std::string>* first = nullptr;
+  bool are_alike = true;
+  bool lacks_key = false;
+  for (const Use& use : uses_) {
+    if (!use.is_traced()) continue;
+    const EventSpec& spec = use.selected.spec;
+    if (first == nullptr) first = &spec.pull;
+    are_alike = are_alike && spec.pull == *first;
+    any_pulled_ = any_pulled_ || spec.is_pulled();
+    lacks_key = lacks_key || (!use.key && !use.selected.selector.has("vm"));
+  }
+  if (any_pulled_ && are_alike && first->size() > 1) host_spacing_ = kHostSpacing;
+  if (are_alike || !lacks_key || key_kind_ == PairKey::Kind::kValue) return;
+  context_->report.notice(
+      "events from different places pair by the number of their {}, which is right only if they "
+      "are of one machine; otherwise give key=",
+      key_kind_ == PairKey::Kind::kCpu ? "CPU" : "thread");
+}
+
+void StagedEvents::describe_keys_by_host(PairKey& key) const {
+  key.describe = [this, own = key](const Pair& pair) {
+    Pair plain = pair;
+    plain.key -= host_spacing_ * pair.end.host;
+    if (keyed_by_thread() && plain.key > INT32_MAX) plain.key = 0;
+    std::string text = own.describe                      ? own.describe(plain)
+                       : own.unit == ValueUnit::kAddress ? fmt::format("{:#x}", plain.key)
+                       : own.is_unsigned                 ? std::to_string(plain.key)
+                                         : std::to_string(static_cast<int64_t>(plain.key));
+    Peers& peers = context_->system.peers;
+    if (keyed_by_thread() && !own.describe) {
+      text += fmt::format(" {}", peers.task_name(pair.end.host, static_cast<int>(plain.key)));
+    }
+    return fmt::format("{} {}", peers.host_name(pair.end.host), text);
+  };
+  key.kind = PairKey::Kind::kValue;
 }
 
 // The first use of each event takes the number of its slot, and the others follow them all.
@@ -172,6 +213,7 @@ void StagedEvents::share_events(Plan& plan) {
       continue;
     }
     if (!shared->stack.wanted()) shared->stack = spec.stack;
+    shared->push.insert(shared->push.end(), spec.push.begin(), spec.push.end());
     shared->task_fields.insert(shared->task_fields.end(), spec.task_fields.begin(),
                                spec.task_fields.end());
     others.emplace_back(shared - plan.events.begin(), std::move(use));
@@ -225,10 +267,17 @@ Result<PairReport::Setup> StagedEvents::describe() {
     key.describe = [printer](const Pair& pair) { return std::string(printer->print(pair.key)); };
     break;
   }
+  if (host_spacing_ != 0) describe_keys_by_host(key);
   return setup;
 }
 
 std::optional<uint64_t> StagedEvents::key_of(Use& use, const Event& event) const {
+  const std::optional<uint64_t> key = own_key_of(use, event);
+  if (host_spacing_ == 0 || !key) return key;
+  return distinct_key(use, event, *key) + host_spacing_ * event.host;
+}
+
+inline std::optional<uint64_t> StagedEvents::own_key_of(Use& use, const Event& event) const {
   if (!use.key) {
     if (use.key_kind == PairKey::Kind::kValue) return std::nullopt;
     return use.key_kind == PairKey::Kind::kThread ? event.tid : event.cpu;

@@ -27,8 +27,9 @@ class FamilyAnalyzer : public Analyzer {
   FamilyOptions options_;
 };
 
-inline bool is_on_listed_cpu(const Context& context, int cpu) {
-  return context.cpus.empty() || contains(context.cpus, cpu);
+// -C is about this machine's CPUs.
+inline bool is_on_listed_cpu(const Context& context, HostId host, int cpu) {
+  return context.cpus.empty() || host != kThisHost || contains(context.cpus, cpu);
 }
 
 // The events of the -e options, each with its stage and its key.
@@ -86,6 +87,10 @@ class StagedEvents {
   static uint64_t distinct_thread(const Event& event);
   // Whether every key is a thread's id.
   bool keyed_by_thread() const { return key_kind_ == PairKey::Kind::kThread; }
+  // And each is of this machine, whose table of tasks tells when an id is used again.
+  bool keyed_by_local_thread() const { return keyed_by_thread() && !any_pulled_; }
+  // What an event's host adds to its key. Not 0 if all stages pull from the same several peers.
+  uint64_t host_spacing() const { return host_spacing_; }
   // Whether every traced event is a system call or a uprobe.
   bool all_speak_for_a_process() const;
 
@@ -95,6 +100,9 @@ class StagedEvents {
   void widen_scope(Use& use, const FamilyOptions& options) const;
   void warn_of_missing_keys(PairKey::Kind instance) const;
   void share_events(Plan& plan);
+  void consider_hosts();
+  std::optional<uint64_t> own_key_of(Use& use, const Event& event) const;
+  void describe_keys_by_host(PairKey& key) const;
   PairKey::Kind instance_kind() const;
 
   const Context* context_ = nullptr;
@@ -102,6 +110,8 @@ class StagedEvents {
   std::vector<std::vector<uint32_t>> sharers_;  // by the plan's slot
   uint32_t stage_count_ = 0;
   bool per_key_ = false;
+  bool any_pulled_ = false;
+  uint64_t host_spacing_ = 0;
   PairKey::Kind key_kind_ = PairKey::Kind::kValue;
 };
 

@@ -32,15 +32,17 @@ Result<> SyscallTracker::start(const Context& context, const EventSpec& entry,
 }
 
 SyscallTracker::Call* SyscallTracker::look_up(const Event& event) {
-  sweeper_.sweep(calls_, [&](uint64_t thread, const Call& call) {
+  sweeper_.sweep(calls_, [&](uint64_t tid, const Call& call) {
     if (!call.is_open) return true;
-    const bool is_stale = is_long_dead(context_->system.tasks, thread, call.time, event.time);
+    const bool is_stale =
+        event.host == kThisHost && is_long_dead(context_->system.tasks, tid, call.time, event.time);
     unmatched_.starts += is_stale && !filters_exits_ ? 1 : 0;
     return is_stale;
   });
-  Call* call = calls_.find_or_add(event.tid > 0 ? static_cast<uint32_t>(event.tid)
-                                                : StagedEvents::distinct_thread(event));
-  recent_ = event.tid > 0 ? call : nullptr;
+  const uint64_t thread =
+      event.tid > 0 ? static_cast<uint32_t>(event.tid) : StagedEvents::distinct_thread(event);
+  Call* call = calls_.find_or_add(thread + host_spacing_ * event.host);
+  recent_ = event.tid > 0 && host_spacing_ == 0 ? call : nullptr;
   recent_tid_ = event.tid;
   return call;
 }
@@ -79,7 +81,8 @@ const SyscallTracker::Call* SyscallTracker::leave_with_care(Call* call, const Ev
     const bool executed = quirk == Quirk::kExecutes && result == 0;
     const bool restored = quirk == Quirk::kRestores && number == -1;
     if (!event.in_gap && (call->number == number || executed || restored) &&
-        !is_reborn(context_->system.tasks, static_cast<uint32_t>(event.tid), call->time)) {
+        (event.host != kThisHost ||
+         !is_reborn(context_->system.tasks, static_cast<uint32_t>(event.tid), call->time))) {
       if (executed) check_numbering(number);
       return close(*call, restored ? 0 : result);
     }
@@ -89,7 +92,7 @@ const SyscallTracker::Call* SyscallTracker::leave_with_care(Call* call, const Ev
   const bool executed = result == 0 && quirk_of(number) == Quirk::kExecutes;
   if (Call* other = executed ? find_exec_in(event.pid) : nullptr) return close(*other, 0);
   // An exit is unmatched only if its entry was asked for.
-  if (!filters_entries_ && is_on_listed_cpu(*context_, event.cpu)) ++unmatched_.ends;
+  if (!filters_entries_ && is_on_listed_cpu(*context_, event.host, event.cpu)) ++unmatched_.ends;
   return nullptr;
 }
 

@@ -28,6 +28,8 @@ class SyscallTracker {
 
   Result<> start(const Context& context, const EventSpec& entry, const EventSpec& exit,
                  bool keeps_copies);
+  // As StagedEvents::host_spacing().
+  void keep_hosts_apart(uint64_t spacing) { host_spacing_ = spacing; }
 
   // The call, if it is one that never returns.
   const Call* enter(const Event& event) {
@@ -104,6 +106,7 @@ class SyscallTracker {
   Call* recent_ = nullptr;
   int recent_tid_ = 0;
   bool keeps_copies_ = false;
+  uint64_t host_spacing_ = 0;
   bool awaits_first_exec_ = false;  // a workload is traced from within its exec
   bool filters_entries_ = false;
   bool filters_exits_ = false;  // so an entry with no exit is one that was not asked for

@@ -30,13 +30,13 @@ void EventBatcher::add(const Event& event, uint32_t spec, uint32_t described, bo
     if (needs.registers) details.registers = stacks.latest_registers();
   }
   if (needs.names_ip) details.ip_frame = writer_.add_frame(stacks.name_ip(event));
-  if (event.host == kThisHost) name_addresses(event, needs);
+  name_addresses(event, needs);
   writer_.add_event(event, details);
 }
 
 void EventBatcher::name_addresses(const Event& event, const Needs& needs) {
-  const auto consider = [this](uint64_t value) {
-    if (may_be_kernel_image(value)) name_address(value);
+  const auto consider = [&](uint64_t value) {
+    if (may_be_kernel_image(value)) name_address(value, event.host);
   };
   for (const Field* field : needs.wide_fields) {
     if (field->shape == Field::Shape::kInteger) [[likely]] {
@@ -48,19 +48,22 @@ void EventBatcher::name_addresses(const Event& event, const Needs& needs) {
   }
 }
 
-void EventBatcher::name_address(uint64_t address) {
+void EventBatcher::name_address(uint64_t address, HostId host) {
   // A report can ask about millions of keys at once, and the batch must fit a block.
   constexpr size_t kMostInBatch = 50'000;
-  if (named_addresses_.size() == kMostInBatch || !named_addresses_.insert(address).second) return;
-  KernelSymbols& kernel = system_.kernel_symbols;
+  if (named_addresses_.size() == kMostInBatch || !named_addresses_.emplace(host, address).second)
+    return;
+  KernelNames& kernel = system_.kernel_names(host);
   if (const auto symbol = kernel.symbol_at(address)) {
-    writer_.add_name({.address = address,
+    writer_.add_name({.host = host,
+                      .address = address,
                       .text = std::string(symbol->name),
                       .offset = symbol->offset,
                       .module = std::string(symbol->module)});
   }
   if (const auto text = kernel.string_at(address)) {
-    writer_.add_name({.address = address, .is_string = true, .text = std::string(*text)});
+    writer_.add_name(
+        {.host = host, .address = address, .is_string = true, .text = std::string(*text)});
   }
 }
 

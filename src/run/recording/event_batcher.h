@@ -23,8 +23,8 @@ class EventBatcher {
 
   // `described` is the index of `spec` in the description.
   void add(const Event& event, uint32_t spec, uint32_t described, bool late);
-  // Adds what this machine's kernel has there, once a batch.
-  void name_address(uint64_t address);
+  // Adds what that machine's kernel has there, once a batch.
+  void name_address(uint64_t address, HostId host = kThisHost);
 
   BatchWriter& writer() { return writer_; }
   bool is_full() const { return writer_.size() >= kFullSize; }
@@ -43,7 +43,7 @@ class EventBatcher {
   bool names_tasks_;
   std::vector<Needs> needs_;
   BatchWriter writer_;
-  absl::flat_hash_set<uint64_t> named_addresses_;
+  absl::flat_hash_set<std::pair<HostId, uint64_t>> named_addresses_;
 };
 
 }  // namespace ringside

@@ -104,10 +104,10 @@ Result<> Replayer::take_batch(std::string_view body) {
   }
   catalog_.learn(batch_.notes().facts);
   for (const KernelName& name : batch_.notes().names) {
-    if (name.host != kThisHost) continue;
-    if (name.is_string) kernel_names_.learn_string(name.address, name.text);
-    if (!name.is_string)
-      kernel_names_.learn_symbol(name.address, {name.text, name.offset, name.module});
+    LearntNames& names =
+        name.host == kThisHost ? kernel_names_ : pipeline_.system().peers.kernel_names(name.host);
+    if (name.is_string) names.learn_string(name.address, name.text);
+    if (!name.is_string) names.learn_symbol(name.address, {name.text, name.offset, name.module});
   }
   for (std::vector<Feed>& feeds : feeds_) {
     for (Feed& feed : feeds) {
@@ -159,6 +159,9 @@ inline void Replayer::take_event() {
   Event& event = batch_.event();
   const EventDetails& details = batch_.details();
   if (!pipeline_.reach(event.time)) return;
+  if (event.host != kThisHost) [[unlikely]] {
+    pipeline_.system().peers.name_task(event, details.name);
+  }
   for (Feed& feed : feeds_[details.spec]) {
     pipeline_.address(event, feed.spec);
     if (feed.checks && !admits(event, feed)) continue;

@@ -1,0 +1,118 @@
+#include "run/streams/push_format.h"
+
+#include "run/recording/event_batcher.h"
+
+namespace ringside {
+namespace {
+
+class OwnPushFormat final : public PushFormat {
+ public:
+  OwnPushFormat(Pipeline& pipeline, const Description& description, const Hello& hello)
+      : batcher_(pipeline.system(), pipeline.stages().specs(), true) {
+    append_preamble(out_);
+    encoder_.append(out_, BlockType::kDescription, encode_description(description));
+    greeting_ = std::string(out_.view()) + hello_block(hello);
+  }
+
+  std::string greeting() override { return greeting_; }
+  bool add(const Event& event, uint32_t spec, uint32_t described, bool late) override {
+    batcher_.add(event, spec, described, late);
+    return true;
+  }
+  void add_gap(Record record) override { batcher_.writer().add_record(record, false); }
+  bool is_full() override { return batcher_.writer().size() >= kFullParcel; }
+
+  std::string_view finish_parcel(Nanos from, Nanos watermark, const ClockBody& clock) override {
+    if (batcher_.writer().events() > 0) {
+      const RecordBytes record = make_record(kClockRecord, clock, {.time = watermark});
+      batcher_.writer().add_record(Record(record.data()), false);
+    }
+    return block(BlockType::kBatch, batcher_.finish({.from = from, .watermark = watermark}));
+  }
+  std::string catch_up(const Tally& before, uint64_t /*missed_events*/) override {
+    return tally_block(before);
+  }
+  std::string farewell(Nanos end, uint64_t abandoned) override {
+    return std::string(block(BlockType::kEnd, encode_ending({end, abandoned})));
+  }
+
+ private:
+  static constexpr size_t kFullParcel = size_t{128} << 10;
+
+  std::string_view block(BlockType type, std::string_view body) {
+    out_.clear();
+    encoder_.append(out_, type, body);
+    return out_.view();
+  }
+
+  EventBatcher batcher_;
+  BlockEncoder encoder_{true};
+  TextBuffer out_;
+  std::string greeting_;
+};
+
+class PerfProfPushFormat final : public PushFormat {
+ public:
+  PerfProfPushFormat(Stacks& stacks, const EventSpec& spec, perf_prof::Generation generation)
+      : stacks_(stacks), encoder_(generation, *spec.schema, spec.stack.wanted()) {}
+
+  std::string greeting() override {
+    std::string header;
+    encoder_.header(header);
+    return header;
+  }
+  bool add(const Event& event, uint32_t /*spec*/, uint32_t /*described*/, bool /*late*/) override {
+    const StackView stack =
+        event.stack != StackId::kNone ? stacks_.inspect(event.stack) : StackView{};
+    has_samples_ = true;
+    if (encoder_.sample(records_, event, stack.frames)) return true;
+    perf_prof::Encoder::lost(records_, 1);
+    return false;
+  }
+  void add_gap(Record record) override {
+    const uint64_t count = record.body<GapBody>()->count;
+    if (count > 0) perf_prof::Encoder::lost(records_, count);
+  }
+  bool is_full() override { return records_.size() >= size_t{128} << 10; }
+
+  std::string_view finish_parcel(Nanos /*from*/, Nanos watermark,
+                                 const ClockBody& /*clock*/) override {
+    if (!std::exchange(has_samples_, false)) encoder_.heartbeat(records_, watermark);
+    parcel_.swap(records_);
+    records_.clear();
+    return parcel_;
+  }
+  std::string catch_up(const Tally& /*before*/, uint64_t missed_events) override {
+    return record_of_loss(missed_events);
+  }
+  std::string farewell(Nanos /*end*/, uint64_t abandoned) override {
+    return record_of_loss(abandoned);
+  }
+
+ private:
+  static std::string record_of_loss(uint64_t count) {
+    std::string record;
+    if (count > 0) perf_prof::Encoder::lost(record, count);
+    return record;
+  }
+
+  Stacks& stacks_;
+  perf_prof::Encoder encoder_;
+  std::string records_;
+  std::string parcel_;
+  bool has_samples_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<PushFormat> make_own_format(Pipeline& pipeline, const Description& description,
+                                            const Hello& hello) {
+  return std::make_unique<OwnPushFormat>(pipeline, description, hello);
+}
+
+std::unique_ptr<PushFormat> make_perf_prof_format(Pipeline& pipeline, const EventSpec& spec,
+                                                  perf_prof::Generation generation) {
+  return std::make_unique<PerfProfPushFormat>(pipeline.system().stacks, spec, generation);
+}
+
+}  // namespace ringside

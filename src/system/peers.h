@@ -1,0 +1,43 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <map>
+#include <string>
+
+#include "event/event.h"
+#include "event/learnt_names.h"
+#include "system/tasks.h"
+
+namespace ringside {
+
+// What is known of the other machines of a run. Their ids of tasks and their kernel addresses mean
+// nothing on this one.
+class Peers {
+ public:
+  // The first name stays. `count` is how many peers the run has.
+  void name_host(HostId host, std::string_view name, size_t count);
+  std::string_view host_name(HostId host);
+  bool are_several() const { return count_ > 1; }
+
+  // Each pulled event tells the name of the task that was running.
+  void name_task(const Event& event, std::string_view name);
+  std::string_view task_name(HostId host, int tid) const;
+
+  LearntNames& kernel_names(HostId host) { return kernels_[host]; }
+
+ private:
+  static uint64_t key_of(HostId host, int tid) {
+    return uint64_t{host} << 32 | static_cast<uint32_t>(tid);
+  }
+
+  std::map<HostId, std::string> host_names_;
+  std::map<HostId, std::string> host_numbers_;  // until a name is known
+  size_t count_ = 0;
+  std::map<HostId, LearntNames> kernels_;
+  absl::flat_hash_map<uint64_t, TaskName> task_names_;
+  uint64_t latest_key_ = 0;
+  TaskName latest_name_;
+};
+
+}  // namespace ringside
