@@ -9,6 +9,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Libraries.cmake)
 
 add_subdirectory(src)
+include(cmake/Install.cmake)
 
 if(RINGSIDE_TESTS)
   enable_testing()

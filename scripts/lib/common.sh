@@ -14,7 +14,7 @@ test_packages=(
   libgtest-dev librapidcheck-dev python3-pytest util-linux procps time systemtap-sdt-dev
   libc6-dbg gcc-multilib binutils lld golang-go xz-utils libdebuginfod1 libjemalloc2 libtcmalloc-minimal4
   protobuf-compiler prometheus systemd openssl
-  qemu-system-x86 busybox-static cpio kmod chromium
+  qemu-system-x86 busybox-static cpio kmod chromium groff-base zsh
 )
 
 as_root() {

@@ -9,8 +9,7 @@ namespace ringside {
 namespace {
 
 bool command_takes(const Command& command, std::string_view attribute) {
-  for (const std::string_view list :
-       {std::string_view("stack max-stack alias cpus"), command.attributes}) {
+  for (const std::string_view list : {kCommonAttributes, command.attributes}) {
     for (const std::string_view word : split_words(list)) {
       if (word.substr(0, word.find('=')) == attribute) return true;
     }

@@ -4,6 +4,9 @@
 
 namespace ringside {
 
+// Every command that has selectors takes these.
+inline constexpr std::string_view kCommonAttributes = "stack max-stack=N alias=NAME cpus=LIST";
+
 // -g and the switches for each half of a stack.
 struct StackSwitches {
   bool everywhere = false;

@@ -36,11 +36,13 @@ constexpr const Command* kAnalyses[] = {
 };
 
 constexpr const Utility* kUtilities[] = {
-    &kDiffUtility,   //
-    &kListUtility,   //
-    &kUsdtUtility,   //
-    &kKcoreUtility,  //
-    &kHelpUtility,   //
+    &kDiffUtility,        //
+    &kListUtility,        //
+    &kUsdtUtility,        //
+    &kKcoreUtility,       //
+    &kDoctorUtility,      //
+    &kCompletionUtility,  //
+    &kHelpUtility,        //
 };
 
 }  // namespace

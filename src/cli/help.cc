@@ -1,9 +1,12 @@
 #include "cli/help.h"
 
+#include <algorithm>
+
+#include "analysis/selection.h"
 #include "base/escape.h"
 #include "base/text.h"
 #include "cli/arguments.h"
-#include "cli/run_options.h"
+#include "cli/manual.h"
 #include "kernel/kernel_catalog.h"
 
 namespace ringside {
@@ -12,6 +15,12 @@ namespace {
 std::string help_entry(std::string_view name, std::string_view text, size_t width) {
   if (name.size() >= width) return fmt::format("  {}\n  {:{}}{}\n", name, "", width, text);
   return fmt::format("  {:{}}{}\n", name, width, text);
+}
+
+std::string examples_help(std::string_view examples) {
+  std::string text = "\nExamples:\n";
+  for (const std::string_view line : split(examples, '\n')) text += fmt::format("  {}\n", line);
+  return text;
 }
 
 std::string selector_template(const Command& command, const std::string& source) {
@@ -44,28 +53,26 @@ class Help final : public UtilityProgram {
   void declare(OptionSet& options) override {
     options_ = &options;
     options.selectors("-e, --event SELECTOR", "Describe these events; repeatable", selectors_);
+    options.flag("--man", "Write the manual page, in roff", as_manual_);
     options.flag("--json", "Write JSON Lines", json_);
   }
 
   Result<> run(const std::vector<std::string>& arguments, TextBuffer& out) override {
     const std::string name = arguments.empty() ? "trace" : arguments[0];
-    const Command* analysis = find_analysis(name);
-    const Utility* utility = find_utility(name);
-    if (analysis == nullptr && utility == nullptr) return no_such_command(name);
+    const Definition definition = TRY(Definition::of(name));
+    if (!selectors_.empty() && as_manual_) {
+      return usage_error("events have no manual pages").with_fix("drop --man or -e");
+    }
     if (!selectors_.empty()) {
-      return describe_selected_events(analysis != nullptr ? *analysis : utility->description,
-                                      *options_, {}, json_, out);
+      return describe_selected_events(definition.command(), *options_, {}, json_, out);
     }
     if (arguments.empty()) {
-      append_help_text(out, general_help(), json_);
-    } else if (analysis != nullptr) {
-      const std::unique_ptr<Invocation> invocation = TRY(parse_invocation(*analysis, {}));
-      append_help_text(out, command_help(*analysis, invocation->options), json_);
+      append_help_text(out, as_manual_ ? general_manual() : general_help(), json_);
     } else {
-      OptionSet options;
-      const std::unique_ptr<UtilityProgram> program = utility->make();
-      program->declare(options);
-      append_help_text(out, command_help(utility->description, options), json_);
+      append_help_text(out,
+                       as_manual_ ? command_manual(definition)
+                                  : command_help(definition.command(), definition.options()),
+                       json_);
     }
     if (json_) out.append("{\"type\":\"summary\",\"tracepoints\":0}\n");
     return {};
@@ -74,6 +81,7 @@ class Help final : public UtilityProgram {
  private:
   const OptionSet* options_ = nullptr;
   std::vector<std::string> selectors_;
+  bool as_manual_ = false;
   bool json_ = false;
 };
 
@@ -81,22 +89,26 @@ class Help final : public UtilityProgram {
 
 std::string general_help() {
   constexpr size_t kWidth = 14;
-  std::string text =
-      "Ringside traces and profiles Linux, and accounts for every event.\n\n"
-      "Usage: ringside COMMAND [options] [-- workload]\n\nCommands:\n";
-  for (const Command* command : analyses())
+  std::string text = fmt::format(
+      "{}\n\nUsage: ringside COMMAND [options] [-- workload]\n\nCommands:\n", kIntroduction);
+  for (const Command* command : all_commands()) {
     text += help_entry(command->name, command->summary, kWidth);
-  for (const Utility* utility : utilities()) {
-    text += help_entry(utility->description.name, utility->description.summary, kWidth);
   }
   text += "\nOther forms:\n";
-  text += help_entry("COMMAND --help", "A command's options, with examples", 19);
-  text += help_entry("--symbols BINARY", "Turn addresses on stdin into names, and back", 19);
-  text += help_entry("-V, --version", "Print the version", 19);
-  return text +
-         "\nExamples:\n"
-         "  ringside profile -- make -j4\n"
-         "  ringside trace -e syscalls:sys_enter_openat -p nginx\n";
+  for (const auto& [form, meaning] : kOtherForms) text += help_entry(form, meaning, 19);
+  return text + examples_help(kGeneralExamples);
+}
+
+std::string selector_help(const Command& command, const OptionSet& options) {
+  const auto selects = [](const Option& option) { return option.selects_events; };
+  if (std::none_of(options.all().begin(), options.all().end(), selects)) return {};
+  return fmt::format(
+      "Selectors are SOURCE[/FILTER/ATTRIBUTE/.../], joined by commas:\n"
+      "  SOURCE     SYSTEM:NAME with wildcards, kprobe:FUNCTION, uprobe:FUNCTION@LIBRARY,\n"
+      "             uprobe:FUNCTION@\"PATH\", kretprobe:, uretprobe:, or COMMAND/OPTIONS/\n"
+      "  ATTRIBUTE  {}{}{}\n"
+      "Add the word `help` to a command line to see its events' fields.\n",
+      kCommonAttributes, command.attributes.empty() ? "" : "\n             ", command.attributes);
 }
 
 std::string command_help(const Command& command, const OptionSet& options) {
@@ -104,26 +116,13 @@ std::string command_help(const Command& command, const OptionSet& options) {
   std::string text = fmt::format("{}.\n\nUsage: ringside {} {}\n\n{}\n", command.summary,
                                  command.name, command.usage, command.about);
   std::string_view group;
-  bool has_selectors = false;
   for (const Option& option : options.all()) {
-    has_selectors = has_selectors || option.selects_events;
     if (option.help.empty()) continue;
     if (option.group != group) text += fmt::format("\n{}:\n", group = option.group);
     text += help_entry((option.letter != 0 ? "" : "    ") + option.synopsis, option.help, kWidth);
   }
-  if (has_selectors) {
-    text += fmt::format(
-        "\nSelectors are SOURCE[/FILTER/ATTRIBUTE/.../], joined by commas:\n"
-        "  SOURCE     SYSTEM:NAME with wildcards, kprobe:FUNCTION, uprobe:FUNCTION@LIBRARY,\n"
-        "             uprobe:FUNCTION@\"PATH\", kretprobe:, uretprobe:, or COMMAND/OPTIONS/\n"
-        "  ATTRIBUTE  stack max-stack=N alias=NAME cpus=LIST{}{}\n"
-        "Add the word `help` to a command line to see its events' fields.\n",
-        command.attributes.empty() ? "" : "\n             ", command.attributes);
-  }
-  text += "\nExamples:\n";
-  for (const std::string_view line : split(command.examples, '\n'))
-    text += fmt::format("  {}\n", line);
-  return text;
+  const std::string selectors = selector_help(command, options);
+  return text + (selectors.empty() ? "" : "\n" + selectors) + examples_help(command.examples);
 }
 
 Result<> describe_selected_events(const Command& command, const OptionSet& options,
@@ -166,7 +165,7 @@ Result<> describe_selected_events(const Command& command, const OptionSet& optio
 const Utility kHelpUtility = {
     .description = {.name = "help",
                     .summary = "Explain a command, or show the fields of events",
-                    .usage = "[COMMAND] [-e SELECTOR] [--json]",
+                    .usage = "[COMMAND] [-e SELECTOR] [--man] [--json]",
                     .about =
                         "With -e it prints a command line to fill in, and each event's format. "
                         "The word `help`\nafter any command's options does the same.",

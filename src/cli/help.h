@@ -4,7 +4,23 @@
 
 namespace ringside {
 
+inline constexpr std::string_view kIntroduction =
+    "Ringside traces and profiles Linux, and accounts for every event.";
+inline constexpr std::pair<std::string_view, std::string_view> kOtherForms[] = {
+    {"COMMAND --help", "A command's options, with examples"},
+    {"--symbols BINARY", "Turn addresses on stdin into names, and back"},
+    {"-V, --version", "Print the version"}};
+inline constexpr std::string_view kGeneralExamples =
+    R"(# Where a server's time goes, and who takes it
+ringside why -p redis-server --duration 10s
+# Where a build's CPU goes
+ringside profile -- make -j4
+# The files that a server opens
+ringside trace -e syscalls:sys_enter_openat -p nginx)";
+
 std::string general_help();
+// Empty if the command has no selectors.
+std::string selector_help(const Command& command, const OptionSet& options);
 std::string command_help(const Command& command, const OptionSet& options);
 
 // The word `help`: a command line to fill in, and the format of each selected event.

@@ -35,6 +35,8 @@ extern const Utility kDiffUtility;
 extern const Utility kListUtility;
 extern const Utility kUsdtUtility;
 extern const Utility kKcoreUtility;
+extern const Utility kDoctorUtility;
+extern const Utility kCompletionUtility;
 extern const Utility kHelpUtility;
 
 // `ringside --symbols BINARY`: answers each line of stdin on stdout.

@@ -126,7 +126,7 @@ Result<std::optional<DebugFile>> fetch_debug_file(const std::string& build_id) {
       reinterpret_cast<int (*)(void*, const char*, int, char**)>(find("debuginfod_find_debuginfo"));
   if (begin == nullptr || end == nullptr || fetch == nullptr) {
     return failure("DEBUGINFOD_URLS is set, but libdebuginfod.so.1 cannot be loaded")
-        .with_fix("install libdebuginfod1, or unset the variable");
+        .with_fix("install libdebuginfod1, or unset the variable; the static binary cannot use it");
   }
   void* client = begin();
   if (client == nullptr) return std::optional<DebugFile>();

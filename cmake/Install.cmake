@@ -1,0 +1,40 @@
+# cmake --install, and the .deb that cpack makes of the same files.
+include(GNUInstallDirs)
+
+install(TARGETS ringside)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs deploy TYPE DOC OPTIONAL)
+
+# The program writes its own manual pages and completion scripts.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
+    [[${PROJECT_SOURCE_DIR}/packaging/write-manual]] [[$<TARGET_FILE:ringside>]] [[${generated}]])")
+install(DIRECTORY ${generated}/man1 TYPE MAN)
+install(FILES ${generated}/ringside DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+# Debian's zsh looks in one folder under /usr, and in another under any other prefix.
+install(CODE "
+  set(folder site-functions)
+  if(CMAKE_INSTALL_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version)
+    set(folder vendor-completions)
+  endif()
+  file(INSTALL [[${generated}/_ringside]]
+       DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/zsh/\${folder}\")")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "Ringside maintainers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "tracer and profiler for Linux")
+set(CPACK_PACKAGE_DESCRIPTION "Takes tracepoints, probes and CPU samples from the kernel and from other
+machines, puts them in time order, analyses them live, and accounts for
+every event.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libdebuginfod1)
+include(CPack)
+
+# scripts/package unpacks there the libraries of which Debian has no static build.
+set(RINGSIDE_STATIC_SOURCES "" CACHE PATH "With fmt/ and zydis/, for the target ringside-static")
+if(RINGSIDE_STATIC_SOURCES)
+  include(${CMAKE_CURRENT_LIST_DIR}/Static.cmake)
+endif()

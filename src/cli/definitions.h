@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cli/commands.h"
+
+namespace ringside {
+
+// An analysis or a utility with its options declared, for help, manual pages and completion.
+class Definition {
+ public:
+  static Result<Definition> of(std::string_view name);
+
+  const Command& command() const { return *command_; }
+  const OptionSet& options() const { return invocation_->options; }
+  bool is_utility() const { return program_ != nullptr; }
+
+ private:
+  const Command* command_ = nullptr;
+  std::unique_ptr<Invocation> invocation_;
+  std::unique_ptr<UtilityProgram> program_;
+};
+
+// The analyses, then the utilities.
+std::vector<const Command*> all_commands();
+
+}  // namespace ringside
