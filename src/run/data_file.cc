@@ -1,5 +1,7 @@
 #include "run/data_file.h"
 
+#include <sys/stat.h>
+
 #include <tuple>
 
 #include "base/file.h"
