@@ -37,9 +37,10 @@ ringside_layer(render ringside_report ZLIB::ZLIB)
 include(${PROJECT_SOURCE_DIR}/cmake/WebAssets.cmake)
 ringside_embed_web_assets(ringside_render)
 
+ringside_layer(serve ringside_render ringside_kernel ringside_link)
 ringside_layer(analyzers ringside_analysis ringside_sql)
 
-ringside_layer(run ringside_analysis ringside_render ringside_merge ringside_stream)
+ringside_layer(run ringside_analysis ringside_render ringside_merge ringside_stream ringside_serve)
 
 ringside_layer(cli ringside_run ringside_analyzers)
 

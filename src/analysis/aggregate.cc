@@ -14,7 +14,8 @@ void add_latency_columns(Table& table, LatencyText text, ValueUnit unit) {
                              .heading = is_time ? name + "(us)" : name,
                              .unit = unit,
                              .width = width,
-                             .shown = in_text ? ShownIn::kBoth : ShownIn::kJson});
+                             .shown = in_text ? ShownIn::kBoth : ShownIn::kJson,
+                             .metric = MetricRole::kNone});
   };
   add("total", 16, true);
   add("min", 12, true);

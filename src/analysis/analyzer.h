@@ -14,6 +14,7 @@
 namespace ringside {
 
 class Analyzer;
+struct ProfileWindows;
 struct Reading;
 
 // A command that analyses events. cli/commands.cc lists them.
@@ -49,7 +50,10 @@ struct Context {
   std::optional<Nanos> interval;  // -i
   int verbosity = 0;
   bool exporting = false;
-  bool nested = false;  // its event rows join another command's stream
+  bool nested = false;       // its event rows join another command's stream
+  bool serving = false;      // --listen
+  bool served_only = false;  // and no -i: reports go to scrapers, and are not printed
+  ProfileWindows* profile_windows = nullptr;  // with --listen
 
   // The event's line, with its stack if it has one. That lasts until the next stack is named.
   EventRow row(const Event& event, bool with_stack = true) const {

@@ -156,6 +156,8 @@ void LeakReport::publish_tables(Nanos now, const Findings& findings) {
                    column("forgotten_blocks", "forgotten blocks"),
                    column("skipped", "skipped"),
                    column("dropped", "dropped")};
+  for (TableColumn& each : stats.columns) each.metric = MetricRole::kTotal;
+  stats.columns[0].metric = stats.columns[1].metric = MetricRole::kLevel;
   TableRow& totals = add_amount(stats.add_row(), findings.total);
   totals.add(counts_.allocations).add(counts_.frees).add(gaps_);
   add_amount(totals, forgotten_).add(counts_.skipped).add(blocks_->dropped());
@@ -166,6 +168,9 @@ void LeakReport::publish_tables(Nanos now, const Findings& findings) {
                    column("oldest_ns", "oldest", ValueUnit::kNanoseconds)};
   if (with_comms_) table.columns.push_back(column("comms", "comms"));
   table.columns.push_back(column("stack", "stack"));
+  for (TableColumn& each : table.columns) each.metric = MetricRole::kNone;
+  table.columns[0].metric = table.columns[1].metric = MetricRole::kLevel;
+  table.columns.back().metric = MetricRole::kLabel;
   table.produce_rows(findings.groups.size(), [&](size_t index, TableRow& row) {
     const Group& group = findings.groups[index];
     add_amount(row, group.amount).add(now - std::min(now, group.oldest));

@@ -12,6 +12,12 @@ Result<const Schema*> define_cpu_sample(Catalog& catalog, bool counts_cycles) {
                                                           : R"("%llu ns cpu-clock", REC->period)"));
 }
 
+uint64_t sample_weight(const Event& sample) {
+  if (sample.payload.size() < kSamplePeriodOffset + 8) return 1;
+  const auto own = load<uint64_t>(sample.payload.data() + kSamplePeriodOffset);
+  return own == 0 ? 1 : std::max<uint64_t>(sample.period / own, 1);
+}
+
 void declare_mode_exclusions(OptionSet& options, Exclusions& exclude) {
   options.flag("--exclude-user", "Leave out what happens in user space", exclude.user);
   options.flag("--exclude-kernel", "Leave out what happens in the kernel", exclude.kernel);

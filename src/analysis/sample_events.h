@@ -15,4 +15,8 @@ void declare_mode_exclusions(OptionSet& options, Exclusions& exclude);
 // Refuses what would leave nothing, or what a software event would ignore.
 Result<> check_exclusions(const Exclusions& exclude, bool hardware);
 
+// How many CPU samples this one stands for. Thinning multiplies Event::period, and leaves the
+// kernel's in the payload.
+uint64_t sample_weight(const Event& sample);
+
 }  // namespace ringside

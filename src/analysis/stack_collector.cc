@@ -23,19 +23,23 @@ Result<> StackCollector::start(const Context& context, StackProfile::Unit unit, 
 }
 
 void StackCollector::add_to_profiles(const Event& event, std::string_view comm, uint64_t weight) {
+  for (std::optional<Collection>* collection : {&batch_, &whole_run_}) {
+    if (*collection) add_to(**collection, event, comm, weight);
+  }
+}
+
+void StackCollector::add_to(CollectedProfile& collected, const Event& event, std::string_view comm,
+                            uint64_t weight) const {
   System& system = context_->system;
   const std::string_view process =
       event.tid == event.pid ? comm : system.task_name(event.host, event.pid);
-  for (std::optional<Collection>* collection : {&batch_, &whole_run_}) {
-    if (!*collection) continue;
-    auto& [profile, ids] = **collection;
-    const auto [known, is_new] = ids.try_emplace(event.stack);
-    if (is_new || Stacks::is_transient(event.stack)) {
-      known->second = profile.intern_stack(system.stacks.peek(event.stack));
-    }
-    profile.add(known->second, event.pid, event.tid, process == Tasks::kUnknownName ? "" : process,
-                comm, event.time, weight);
+  auto& [profile, ids] = collected;
+  const auto [known, is_new] = ids.try_emplace(event.stack);
+  if (is_new || Stacks::is_transient(event.stack)) {
+    known->second = profile.intern_stack(system.stacks.peek(event.stack));
   }
+  profile.add(known->second, event.pid, event.tid, process == Tasks::kUnknownName ? "" : process,
+              comm, event.time, weight);
 }
 
 void StackCollector::on_interval(const Interval& interval) {

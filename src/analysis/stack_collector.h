@@ -1,9 +1,7 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include "analysis/analyzer.h"
-#include "report/stack_profile.h"
+#include "report/profile_windows.h"
 
 namespace ringside {
 
@@ -27,6 +25,9 @@ class StackCollector {
   void add(const Event& event, std::string_view comm, uint64_t weight) {
     if (batch_ && event.stack != StackId::kNone) add_to_profiles(event, comm, weight);
   }
+  // To a profile that is not the collector's own.
+  void add_to(CollectedProfile& collected, const Event& event, std::string_view comm,
+              uint64_t weight) const;
   // What came since the last interval. Only if something is being collected.
   const StackProfile& batch() const { return batch_->profile; }
   // Writes the batch out and starts the next.
@@ -34,10 +35,7 @@ class StackCollector {
   void add_accounts(Accounts& accounts) const;
 
  private:
-  struct Collection {
-    StackProfile profile;
-    absl::flat_hash_map<StackId, uint32_t> ids;
-  };
+  using Collection = CollectedProfile;
 
   void add_to_profiles(const Event& event, std::string_view comm, uint64_t weight);
 

@@ -35,7 +35,7 @@ class Kmemleak final : public Analyzer {
                                  [](const Selected& each) { return each.speaks_for_a_process(); });
     }
 
-    Plan plan{.has_tables = true};
+    Plan plan{.has_tables = true, .reports_levels = true};
     for (Selected& selected : events) {
       EventSpec& spec = selected.spec;
       if (plan.events.size() >= alloc_count_) cover_every_free(spec);
@@ -93,7 +93,7 @@ class Kmemleak final : public Analyzer {
     if (!lists_events_ || with_comms_) add_stack_lines(findings, lines);
     if (lists_events_) lines.push_back({fmt::format("KMEMLEAK REPORT: {}", findings.total.blocks)});
     report_.publish(interval, findings, lines);
-    if (!lists_events_) return;
+    if (!lists_events_ || (context_->served_only && !interval.last)) return;
     report_.for_each_oldest_first(interval.end, [&](const LiveBlocks::Block& block) {
       Event event = LeakReport::event_of(block);
       event.schema = slots_[event.slot].schema;

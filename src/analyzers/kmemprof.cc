@@ -171,7 +171,8 @@ class Kmemprof final : public PairingAnalyzer {
                     {.key = "stack"}},
         .layout = Table::Layout::kSentences,
         .dropped = sites_.dropped(),
-        .limit = sites_.limit()};
+        .limit = sites_.limit(),
+        .is_served = false};
     const Site* previous = nullptr;
     size_t rank = 0;
     for (const auto& [site, amount] : sites_) {

@@ -19,7 +19,7 @@ class Leaks final : public Analyzer {
       return usage_error("leaks needs a target")
           .with_fix("add -p PID, --cgroups PATH or -- COMMAND; for the kernel, use kmemleak");
     }
-    Plan plan{.has_tables = true, .has_profile = true};
+    Plan plan{.has_tables = true, .has_profile = true, .reports_levels = true};
     for (const ProbeName& name : {allocator_calls(), allocator_steps(), allocator_returns()}) {
       const Schema* schema = TRY(context.catalog.probe(name));
       fields_.push_back({TRY(schema->require("step")), TRY(schema->require("block")),

@@ -134,7 +134,7 @@ class NestedTrace final : public FamilyAnalyzer {
     }
     report_.add_slow_column(table);
     for (const char* key : {"function", "depth", "recursive"}) {
-      table.columns.push_back({.key = key, .shown = ShownIn::kJson});
+      table.columns.push_back({.key = key, .shown = ShownIn::kJson, .metric = MetricRole::kNone});
     }
     rows_.supply(table,
                  [this](const auto& entry, TableRow& row) { fill(entry.key, entry.cell, row); });

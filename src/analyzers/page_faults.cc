@@ -86,9 +86,10 @@ class PageFaults final : public Analyzer {
 
     EventRow row = context_->row(named, !collector_.replaces_printing());
     if (!collector_.replaces_printing()) row.footer = describe(registers);
-    if (!collector_.writes_to_stdout()) context_->report.event(row);
+    const bool is_wanted = !context_->served_only || context_->nested || context_->verbosity > 0;
+    if (is_wanted && !collector_.writes_to_stdout()) context_->report.event(row);
     collector_.add(event);
-    if (!context_->exporting) return;
+    if (!context_->exporting && !context_->serving) return;
     const Function function{names_.intern(symbol), names_.intern(at.object)};
     if (uint64_t* faults = by_function_.find_or_add(function)) ++*faults;
   }

@@ -39,7 +39,13 @@ class Profile final : public Analyzer {
                    .exclude = exclude_};
     TRY(filters_.apply_to(spec));
     TRY(collector_.start(context, StackProfile::Unit::kSamples, kSecond / frequency,
-                         !context.nested));
+                         shows_summary()));
+    // As a nested command's rows they would be taken one for one.
+    spec.may_thin = !context.nested;
+    if (context.profile_windows != nullptr && context.profile_windows->period == 0) {
+      served_ = context.profile_windows;
+      served_->period = kSecond / frequency;
+    }
     return Plan{.events = {spec},
                 .streams = context.nested || context.verbosity > 0,
                 .prints_every_event = true,
@@ -47,20 +53,22 @@ class Profile final : public Analyzer {
   }
 
   void on_event(const Event& event) override {
-    if (first_kept_ > 1 && !is_busy(event)) {
+    const uint64_t weight = sample_weight(event);
+    if (first_kept_ > 1 && !is_busy(event, weight)) {
       ++below_threshold_;
       return;
     }
     if (busier_than_) context_->report.incident();
-    ++samples_;
-    collector_.add(event);
+    samples_ += weight;
+    collector_.add(event, weight);
+    if (served_ != nullptr) add_to_windows(event, weight);
     if (context_->nested || (context_->verbosity > 0 && !collector_.writes_to_stdout())) {
       context_->report.event(context_->row(event, !collector_.replaces_printing()));
     }
   }
 
   void on_interval(const Interval& interval) override {
-    if (!context_->nested && !collector_.writes_to_stdout() && collector_.batch().total() > 0) {
+    if (shows_summary() && !collector_.writes_to_stdout() && collector_.batch().total() > 0) {
       context_->report.profile(collector_.batch(), interval.end);
     }
     collector_.on_interval(interval);
@@ -87,8 +95,18 @@ class Profile final : public Analyzer {
     uint64_t samples = 0;
   };
 
+  bool shows_summary() const { return !context_->nested && !context_->served_only; }
+
+  void add_to_windows(const Event& event, uint64_t weight) {
+    for (ProfileWindows::Window& window : served_->open) {
+      if (event.time < window.start || event.time >= window.end) continue;
+      if (event.stack == StackId::kNone) continue;
+      collector_.add_to(window.collected, event, context_->system.comm(event), weight);
+    }
+  }
+
   // Counts by thread if threads are the targets, else by CPU.
-  bool is_busy(const Event& event) {
+  bool is_busy(const Event& event, uint64_t weight) {
     const bool by_thread =
         context_->targets == TargetKind::kTasks || context_->targets == TargetKind::kWorkload;
     if (event.time - last_sweep_ >= kSecond) {
@@ -98,7 +116,8 @@ class Profile final : public Analyzer {
     }
     Window& window = windows_[by_thread ? event.tid : event.cpu];
     if (window.samples == 0 || event.time >= window.start + kSecond) window = {event.time, 0};
-    return ++window.samples >= first_kept_;
+    window.samples += weight;
+    return window.samples >= first_kept_;
   }
 
   std::optional<uint64_t> frequency_;
@@ -108,6 +127,7 @@ class Profile final : public Analyzer {
   Exclusions exclude_;
   SampleFilterOptions filters_;
   const Context* context_ = nullptr;
+  ProfileWindows* served_ = nullptr;
   uint64_t first_kept_ = 0;
   absl::flat_hash_map<int, Window> windows_;
   Nanos last_sweep_ = 0;
@@ -131,7 +151,9 @@ ringside profile --export build.html -- make -j4
 # The container that holds process 4242, for ten seconds
 ringside profile --cgroup-of 4242 --duration 10s
 # A server, for pprof, with source lines
-ringside profile -p redis-server --lines --export redis.pb.gz)",
+ringside profile -p redis-server --lines --export redis.pb.gz
+# Always on, for Parca, Pyroscope or go tool pprof, within 2% of a CPU
+ringside profile -F 97 --listen 9464 --max-cpu 2)",
     .make = make_analyzer<Profile>};
 
 }  // namespace ringside

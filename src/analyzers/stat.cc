@@ -204,6 +204,7 @@ class Stat final : public Analyzer {
   void report_buckets(const Interval& interval, size_t used) {
     Table table = new_table("stat-buckets", interval);
     table.shown = ShownIn::kJson;
+    table.is_served = false;
     table.columns.push_back({.key = "offset_ns",
                              .heading = "offset",
                              .unit = ValueUnit::kNanoseconds,

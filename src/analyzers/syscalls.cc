@@ -189,7 +189,8 @@ class Syscalls final : public FamilyAnalyzer {
     add_latency_columns(table, LatencyText::kAverage);
     table.columns.push_back({.key = "errors", .heading = "err", .width = 6});
     report_.add_slow_column(table);
-    table.columns.push_back({.key = "number", .shown = ShownIn::kJson});
+    table.columns.push_back(
+        {.key = "number", .shown = ShownIn::kJson, .metric = MetricRole::kNone});
     rows_.supply(table,
                  [this](const auto& entry, TableRow& row) { fill(entry.key, entry.cell, row); });
     context_->report.table(table);

@@ -204,8 +204,10 @@ class Top final : public Analyzer {
     for (const bool sorts_first : {true, false}) {
       for (Column& column : columns_) {
         if (column.sorts_first != sorts_first) continue;
+        const bool is_signed = column.value && !column.value->is_unsigned();
+        column.format.metric = is_signed ? MetricRole::kSignedIncrease : MetricRole::kIncrease;
         column.rank = shape_.signed_columns.size();
-        shape_.signed_columns.push_back(column.value && !column.value->is_unsigned());
+        shape_.signed_columns.push_back(is_signed);
       }
     }
   }

@@ -1,5 +1,7 @@
 #include "cli/run_options.h"
 
+#include <charconv>
+
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
@@ -81,6 +83,31 @@ void declare_run_options(OptionSet& options, RunOptions& run) {
       true;
 }
 
+void declare_serving_options(OptionSet& options, RunOptions& run) {
+  options.group("Serving");
+  options.text("--listen [ADDR:]PORT", "Serve /metrics, and for profile /debug/pprof/profile",
+               run.listen.address);
+  options.number("--max-series N", "Label sets of each table (default 1000); the rest share one", 1,
+                 100'000, run.listen.most_series);
+  options.text("--tls-cert FILE", "Serve HTTPS with this PEM chain", run.listen.certificate_file);
+  options.text("--tls-key FILE", "The certificate's key", run.listen.key_file);
+  options.text("--token-file FILE", "Require this bearer token", run.listen.token_file);
+  options.flag("--insecure", "Let --listen or a stream go beyond loopback unprotected",
+               run.insecure);
+}
+
+Result<double> parse_cpu_percent(std::string_view text) {
+  const std::string_view digits = text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0));
+  double percent = 0;
+  const char* end = digits.data() + digits.size();
+  const auto parsed = std::from_chars(digits.data(), end, percent, std::chars_format::fixed);
+  if (parsed.ec == std::errc() && parsed.ptr == end && percent >= 0.1 && percent <= 100) {
+    return percent;
+  }
+  return usage_error("'{}' is not a percentage from 0.1 to 100", text)
+      .with_fix("give a share of one CPU, such as 5 or 0.5");
+}
+
 void declare_output_options(OptionSet& options, RunOptions& run, bool takes_streams) {
   options.group("Output");
   options.flag("--json", "Write JSON Lines", run.json);
@@ -107,6 +134,11 @@ void declare_output_options(OptionSet& options, RunOptions& run, bool takes_stre
   if (takes_streams) run.streams.declare(options);
 
   options.group("Ringside's own cost");
+  options.custom("--max-cpu PERCENT", "Past this much of one CPU, thin the samples or else stop",
+                 [&](std::string_view text) -> Result<> {
+                   run.cpu_budget = TRY(parse_cpu_percent(text)) / 100;
+                   return {};
+                 });
   options.duration("--usage-self MS", "Print its CPU and memory use this often", kMillisecond,
                    kMillisecond, run.usage_period);
   options.ids("--perfeval-cpus LIST", "Print the rate of events on these CPUs, each -i or second",
@@ -136,6 +168,7 @@ Result<std::unique_ptr<Invocation>> parse_invocation(const Command& command,
   declare_target_options(options, run.targets);
   declare_run_options(options, run);
   declare_output_options(options, run, command.attributes.find("pull=") != std::string_view::npos);
+  declare_serving_options(options, run);
   invocation->command_line = fmt::format("ringside {} {}", command.name, quote_words(words));
 
   auto [loose, after_dashes] = TRY(parse_arguments(command.name, words, options));

@@ -91,6 +91,8 @@ struct EventSpec {
   bool is_counted() const { return read_period > 0; }
   bool needs_mappings() const { return (stack.user || names_ip) && !is_pulled(); }
   bool undoes_others = false;  // a missed hit invents a result, so narrowing it is warned of
+  // --max-cpu may skip some of these samples. The others then count sample_weight() times.
+  bool may_thin = false;
 
   PmuEvent pmu;
   // Hits to a sample, if there is no `frequency`. With 0 it only takes part in its group.
@@ -126,6 +128,7 @@ struct Plan {
   bool has_profile = false;
   bool has_histograms = false;  // for --hist
   bool full_screen = false;     // on a terminal, each table takes the place of the last
+  bool reports_levels = false;  // each report is of the whole run so far, and is costly to make
 };
 
 }  // namespace ringside

@@ -117,6 +117,42 @@ Result<TlsSession> TlsSession::start(const TlsKey& key, int socket, Side side) {
   return made;
 }
 
+Result<TlsCertificate> TlsCertificate::load(const std::string& chain_path,
+                                            const std::string& key_path) {
+  // OpenSSL's own errors do not say why a file cannot be opened.
+  for (const std::string& path : {chain_path, key_path})
+    TRY(open_file(path, O_RDONLY | O_NONBLOCK));
+  TlsCertificate made;
+  made.context_.reset(SSL_CTX_new(TLS_server_method()));
+  SSL_CTX* context = made.context_.get();
+  if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) != 1) {
+    return tls_error("cannot set up TLS");
+  }
+  SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
+  SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  // Or it would ask the terminal for a passphrase.
+  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
+  if (SSL_CTX_use_certificate_chain_file(context, chain_path.c_str()) != 1) {
+    return tls_error("cannot use the certificate " + chain_path)
+        .with_fix("give a PEM file, with the server's certificate first");
+  }
+  if (SSL_CTX_use_PrivateKey_file(context, key_path.c_str(), SSL_FILETYPE_PEM) != 1 ||
+      SSL_CTX_check_private_key(context) != 1) {
+    return tls_error("cannot use the key " + key_path)
+        .with_fix("give the certificate's own key, as PEM with no passphrase");
+  }
+  return made;
+}
+
+Result<TlsSession> TlsSession::serve(const TlsCertificate& certificate, int socket) {
+  TlsSession made(SSL_new(certificate.context_.get()));
+  SSL* session = made.session_.get();
+  if (session == nullptr || SSL_set_fd(session, socket) != 1) return tls_error("cannot start TLS");
+  SSL_set_accept_state(session);
+  return made;
+}
+
 Result<bool> TlsSession::shake_hands() {
   const int returned = SSL_do_handshake(session_.get());
   if (returned == 1 && SSL_session_reused(session_.get()) == 1) return true;

@@ -11,7 +11,7 @@
 struct ssl_ctx_st;
 struct ssl_st;
 
-// TLS 1.3 in which a shared key proves each end to the other. There are no certificates.
+// TLS. On a stream a shared key proves each end to the other; --listen shows a certificate.
 namespace ringside {
 
 struct TlsFree {
@@ -38,6 +38,17 @@ class TlsKey {
   std::unique_ptr<ssl_ctx_st, TlsFree> context_;
 };
 
+// A server's certificate chain and private key, from PEM files.
+class TlsCertificate {
+ public:
+  static Result<TlsCertificate> load(const std::string& chain_path, const std::string& key_path);
+
+ private:
+  friend class TlsSession;
+
+  std::unique_ptr<ssl_ctx_st, TlsFree> context_;
+};
+
 // What a call on a link that never blocks has done. With no bytes and no end, try again later.
 struct Transfer {
   size_t bytes = 0;
@@ -50,6 +61,9 @@ class TlsSession {
 
   // The key and the socket must outlive it.
   static Result<TlsSession> start(const TlsKey& key, int socket, Side side);
+
+  // Its first read() shakes hands.
+  static Result<TlsSession> serve(const TlsCertificate& certificate, int socket);
 
   // True once the other end has shown that it has the key.
   Result<bool> shake_hands();

@@ -18,6 +18,21 @@ namespace ringside {
 
 enum class ShownIn : uint8_t { kBoth, kText, kJson };
 
+// What --listen makes of a column.
+enum class MetricRole : uint8_t {
+  // Text, addresses, ids such as cpu and tid, and what names a row are labels. Real numbers,
+  // percentages and keys such as max_ns are figures. Other numbers are increases.
+  kByType,
+  kByTypeUnsummed,  // likewise, but every number that is no label is a figure
+  kLabel,
+  kIncrease,        // within the interval; summed into a counter
+  kSignedIncrease,  // summed into a gauge
+  kTotal,           // since the start already
+  kLevel,           // a gauge that rows add up to, such as live bytes
+  kFigure,          // a gauge that has no sum
+  kNone,
+};
+
 struct TableColumn {
   enum class Align : uint8_t { kRight, kLeft };
 
@@ -35,6 +50,8 @@ struct TableColumn {
   std::string before;              // in place of the blank before the column: " => "
   std::string after;               // follows each value: " bytes"
   std::string share_of;            // another column's key; adds the share, as in "1 ( 10%)"
+
+  MetricRole metric = MetricRole::kByType;
 };
 
 // One value for each column, in order. A row owns everything but the text of its frames.
@@ -92,6 +109,7 @@ struct Table {
   uint64_t dropped = 0;  // measurements that got no row, because there were `limit` rows already
   uint64_t limit = 0;
   uint64_t rows_omitted = 0;  // by snapshot()
+  bool is_served = true;      // by --listen; not if its rows are single cases, or only the largest
 
   size_t produced_rows = 0;
   std::function<void(size_t index, TableRow& row)> producer;

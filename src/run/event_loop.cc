@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "event/reading.h"
+#include "run/serving.h"
 
 namespace ringside {
 namespace {
@@ -182,6 +183,7 @@ void EventLoop::wait(Nanos timeout, bool for_rings) {
 
 void EventLoop::attend(Nanos now) {
   attend_to_signals(now);
+  if (parts_.serving != nullptr) parts_.serving->attend(now);
   if (now >= next_usage_) {
     usage_.print(now, report_.renderer());
     next_usage_ = now + *parts_.options.usage_period;
@@ -235,6 +237,15 @@ Result<> EventLoop::do_chores(Nanos now) {
     report_.detail("the targets are gone");
     stopping_ = true;
   }
+  return keep_to_budget(now);
+}
+
+Result<> EventLoop::keep_to_budget(Nanos now) {
+  if (!parts_.options.cpu_budget) return {};
+  if (!budget_)
+    budget_.emplace(*parts_.options.cpu_budget, most_thinning(pipeline_.stages().specs()), report_);
+  TRY(budget_->check(now, read_clock(CLOCK_PROCESS_CPUTIME_ID)));
+  pipeline_.thinner().set_factor(budget_->thinning());
   return {};
 }
 
@@ -298,6 +309,7 @@ void EventLoop::drain() {
   if (pipeline_.saw_nothing()) {
     report_.notice("{}", explain_silence(parts_.targets, pipeline_.stages().specs()));
   }
+  if (parts_.serving != nullptr) parts_.serving->finish(end);
   pipeline_.finish(end);
 }
 

@@ -5,6 +5,7 @@
 #include "kernel/counters.h"
 #include "kernel/uid_watch.h"
 #include "run/clock_follower.h"
+#include "run/cpu_budget.h"
 #include "run/line_reader.h"
 #include "run/output.h"
 #include "run/self_report.h"
@@ -13,6 +14,8 @@
 #include "run/workload.h"
 
 namespace ringside {
+
+class Serving;
 
 // Feeds the rings to the pipeline until something ends the run, and attends to all that is not an
 // event: signals, timers, the workload, hotplug.
@@ -30,6 +33,7 @@ class EventLoop {
     Output& out;
     Workload* workload;
     Streams& streams;
+    Serving* serving;
   };
 
   explicit EventLoop(const Parts& parts);
@@ -48,6 +52,7 @@ class EventLoop {
   void attend(Nanos now);
   void attend_to_signals(Nanos now);
   Result<> do_chores(Nanos now);
+  Result<> keep_to_budget(Nanos now);
   void push_clock(Nanos now);
   bool targets_gone();
   void drain();
@@ -60,6 +65,7 @@ class EventLoop {
   std::optional<UidWatch> uids_;
   LineReader lines_;
   UsageMeter usage_;
+  std::optional<CpuBudget> budget_;
   std::vector<pollfd> watched_;
   size_t rings_added_ = 0;
 

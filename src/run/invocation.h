@@ -4,6 +4,7 @@
 #include "kernel/perf_attr.h"
 #include "kernel/targets.h"
 #include "run/streams/stream_options.h"
+#include "serve/listen_options.h"
 
 namespace ringside {
 
@@ -41,6 +42,12 @@ struct RunOptions {
   std::optional<uint64_t> sampling_limit;
   IdList watched_cpus;
   IdList watched_pids;
+  std::optional<double> cpu_budget;  // as a share of one CPU
+
+  ListenOptions listen;
+  bool insecure = false;
+
+  bool served_only() const { return listen.address && !interval; }
 };
 
 // A command with its options read. `options` points into the rest, so this never moves.

@@ -9,6 +9,7 @@
 #include "run/recording/describe.h"
 #include "run/recording/recorder.h"
 #include "run/replay_run.h"
+#include "run/serving.h"
 #include "run/shell.h"
 #include "run/streams/pull_loop.h"
 #include "run/target_fit.h"
@@ -54,6 +55,7 @@ class LiveRun final : public Machine {
     pipeline_.system().in_nested_pid_namespace = in_nested_pid_namespace();
     Catalog& catalog = options.record ? static_cast<Catalog&>(witness_) : catalog_;
     TRY(pipeline_.plan(catalog, commands, kind_of(targets_)));
+    TRY(check_listen_options(pipeline_));
     TRY(fit_to_targets(pipeline_.stages().specs(), targets_, report));
     TRY(stamps_.open(signals_));
     TRY(streams_.plan());
@@ -76,10 +78,13 @@ class LiveRun final : public Machine {
       recorder_.emplace(pipeline_, witness_, describe_run(pipeline_), *recording);
       if (report.failure()) return *report.failure();
     }
+    std::unique_ptr<Serving> serving;
+    if (options.listen.address) serving = TRY(Serving::start(pipeline_, clock_));
     Workload* const workload = workload_ ? &*workload_ : nullptr;
-    if (only_pulls) return PullLoop({clock_, streams_, pipeline_, signals_, out_, workload}).run();
+    if (only_pulls)
+      return PullLoop({clock_, streams_, pipeline_, signals_, out_, workload, serving.get()}).run();
     EventLoop loop({options, targets_, clock_, stamps_, *session_, *counters_, pipeline_, signals_,
-                    out_, workload, streams_});
+                    out_, workload, streams_, serving.get()});
     return loop.run(before_records);
   }
 

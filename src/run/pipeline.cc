@@ -38,7 +38,10 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
                     .cpus = run.targets.cpus,
                     .interval = run.interval,
                     .verbosity = run.verbosity,
-                    .exporting = !run.exports.empty()},
+                    .exporting = !run.exports.empty(),
+                    .serving = run.listen.address.has_value(),
+                    .served_only = run.served_only(),
+                    .profile_windows = run.listen.address ? &profile_windows_ : nullptr},
                    commands));
   for (size_t index = 0; index < stages_.specs().size(); ++index) {
     const EventSpec& spec = stages_.specs()[index];
@@ -86,7 +89,8 @@ void Pipeline::begin(Nanos start) {
   // Event lines, or the tables of a nested command, would be overwritten.
   const Plan& outer = stages_.outer_plan();
   const auto is_command = [](const EventSpec& s) { return s.kind == EventSpec::Kind::kCommand; };
-  if (outer.full_screen && invocation_.run.verbosity < 2 &&
+  report_.print_tables(!invocation_.run.served_only());
+  if (outer.full_screen && !invocation_.run.served_only() && invocation_.run.verbosity < 2 &&
       std::none_of(outer.events.begin(), outer.events.end(), is_command)) {
     report_.renderer().begin_full_screen();
   }
@@ -160,6 +164,12 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
     return abandon(1);
   }
 
+  if (binding.spec->may_thin && thinner_.ever_used()) [[unlikely]] {
+    const uint32_t weight = thinner_.weigh(event.cpu);
+    if (weight == 0)
+      return accounts_.add("thinned", "skipped for --max-cpu and made up by weight", 1);
+    event.period *= weight;
+  }
   if (binding.spec->names_ip) stack_capture_.learn_mappings(event.pid);
   event.stack = StackId::kNone;
   if (binding.spec->stack.wanted()) {
@@ -355,18 +365,25 @@ void Pipeline::skip(Nanos from, Nanos to) {
   advance(to);
 }
 
+Accounts Pipeline::accounts_so_far() const {
+  Accounts accounts = accounts_;
+  stages_.for_each([&](Analyzer& analyzer) { analyzer.add_accounts(accounts); });
+  expressions_.add_accounts(accounts);
+  const auto has_stack = [](const Binding& binding) { return binding.spec->stack.wanted(); };
+  if (std::any_of(bindings_.begin(), bindings_.end(), has_stack)) {
+    system_.stacks.add_accounts(accounts);
+  }
+  return accounts;
+}
+
 void Pipeline::finish(Nanos end) {
   end = std::min(end, end_);
   report_.renderer().end_full_screen();
+  if (stages_.any(&Plan::reports_levels)) report_.print_tables(true);
   stages_.report(end, true);
   if (clocks_) print_clocks(end, true);
   for (Tap* tap : taps_) tap->on_finish(end, accounts_, abandoned_);
-  stages_.for_each([&](Analyzer& analyzer) { analyzer.add_accounts(accounts_); });
-  expressions_.add_accounts(accounts_);
-  const auto has_stack = [](const Binding& binding) { return binding.spec->stack.wanted(); };
-  if (std::any_of(bindings_.begin(), bindings_.end(), has_stack)) {
-    system_.stacks.add_accounts(accounts_);
-  }
+  accounts_ = accounts_so_far();
   if (accounts_.lost > 0 && repeats_ && repeats_->any_repeat()) {
     report_.warn("threads born while attaching were covered twice, so their losses count twice");
   }

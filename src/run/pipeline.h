@@ -1,6 +1,7 @@
 #pragma once
 
 #include "merge/merger.h"
+#include "report/profile_windows.h"
 #include "run/exec_watch.h"
 #include "run/expression_runtime.h"
 #include "run/rate_guard.h"
@@ -9,6 +10,7 @@
 #include "run/stages.h"
 #include "run/streams/clock_report.h"
 #include "run/tap.h"
+#include "run/thinner.h"
 
 namespace ringside {
 
@@ -85,6 +87,10 @@ class Pipeline {
   ChannelTable& channels() { return channels_; }
   const Merger& merger() const { return merger_; }
   Accounts& accounts() { return accounts_; }
+  // With the entries of the analyzers and the stacks.
+  Accounts accounts_so_far() const;
+  ProfileWindows& profile_windows() { return profile_windows_; }
+  Thinner& thinner() { return thinner_; }
 
  private:
   struct Binding {
@@ -110,6 +116,8 @@ class Pipeline {
   System system_;
   ExpressionRuntime expressions_;
   StackCapture stack_capture_;
+  ProfileWindows profile_windows_;
+  Thinner thinner_;
   Stages stages_;
   ChannelTable channels_;
   Merger merger_;

@@ -15,6 +15,7 @@ namespace {
 constexpr std::string_view kLiveOptions[] = {
     "mmap-pages", "watermark",    "no-order", "monotonic", "unwind",
     "tsc",        "clock-offset", "kvmclock", "max-cpu",   "usage-self",
+    "listen",     "max-series",   "tls-cert", "tls-key",   "token-file",
 };
 
 Result<> check_replay_options(const Invocation& invocation) {

@@ -115,7 +115,8 @@ void RunReport::say(Level level, std::string_view text) {
 }
 
 void RunReport::table(const Table& table) {
-  renderer().table(table);
+  if (prints_tables_) renderer().table(table);
+  if (take_table_) take_table_(table);
   if (!invocation_.run.exports.empty()) document_.add(table);
 }
 
@@ -246,12 +247,20 @@ const std::optional<Error>& RunReport::failure() {
   return failure_;
 }
 
-void RunReport::finish(const Interval& run, Accounts accounts) {
-  if (timeline_) timeline_->add_accounts(accounts);
-  if (const auto from = timeline_ ? timeline_->incomplete_from() : std::nullopt) {
+void RunReport::finish_timeline(const Interval& run, Accounts& accounts) {
+  timeline_->add_accounts(accounts);
+  for (const Timeline::Track& track : timeline_->tracks()) {
+    if (track.host == kThisHost) continue;
+    timeline_->name_host(track.host, names_.system->peers.host_name(track.host));
+  }
+  if (const std::optional<Nanos> from = timeline_->incomplete_from()) {
     warn("the timeline is incomplete after {} of the run; select less, or set a threshold",
          format_duration(*from - std::min(*from, run.start)));
   }
+}
+
+void RunReport::finish(const Interval& run, Accounts accounts) {
+  if (timeline_) finish_timeline(run, accounts);
   for (auto& [path, file] : files_) {
     file.flush();
     // In JSON the notice would be the one line that a replay lacks.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 
@@ -68,6 +69,9 @@ class RunReport final : public Report {
     if (progress_pending_) erase_progress();
     return *renderer_;
   }
+  // For --listen, which also gets the tables that are not printed.
+  void on_table(std::function<void(const Table&)> take) { take_table_ = std::move(take); }
+  void print_tables(bool prints) { prints_tables_ = prints; }
   void draw_gap(const Gap& gap) {
     if (timeline_) timeline_->add_gap(gap);
   }
@@ -93,6 +97,7 @@ class RunReport final : public Report {
 
   void pulled_event(EventRow row);
   void erase_progress();
+  void finish_timeline(const Interval& run, Accounts& accounts);
   void note_written(const std::string& path, Result<> result);
 
   const Invocation& invocation_;
@@ -104,6 +109,8 @@ class RunReport final : public Report {
   std::map<std::string, DataFile> files_;  // by path
   std::unique_ptr<Timeline> timeline_;
   std::set<std::string> claimed_;
+  std::function<void(const Table&)> take_table_;
+  bool prints_tables_ = true;
   Document document_;
   std::optional<Error> failure_;
   Origin origin_;

@@ -61,6 +61,9 @@ Result<> Stages::plan(Invocation& invocation, const Context& context, const Comm
   Stage& stage = stages_.emplace_back(Stage{&invocation, context});
   stage.plan = TRY(invocation.analyzer->plan(stage.context));
   stage.interval = context.interval.value_or(stage.plan.default_interval);
+  if (context.served_only && stage.interval == 0) {
+    stage.interval = stage.plan.reports_levels ? 10 * kSecond : kSecond;
+  }
 
   const size_t first_spec = specs_.size();
   for (uint32_t slot = 0; slot < stage.plan.events.size(); ++slot) {
@@ -107,7 +110,10 @@ Result<> Stages::nest(Stage& outer, uint32_t slot, const CommandSet& commands) {
             .interval = inner.run.interval ? inner.run.interval : around.interval,
             .verbosity = around.verbosity,
             .exporting = around.exporting,
-            .nested = spec.joins_stream},
+            .nested = spec.joins_stream,
+            .serving = around.serving,
+            .served_only = around.served_only,
+            .profile_windows = around.profile_windows},
            commands));
   // The outer command may want to hear of tasks that are no targets.
   for (EventSpec& inner_spec : std::span(specs_).subspan(first_spec)) {
@@ -120,6 +126,12 @@ Result<> Stages::nest(Stage& outer, uint32_t slot, const CommandSet& commands) {
 bool Stages::any(bool Plan::*property) const {
   return std::any_of(stages_.begin(), stages_.end(),
                      [&](const Stage& stage) { return stage.plan.*property; });
+}
+
+Nanos Stages::longest_interval() const {
+  Nanos longest = 0;
+  for (const Stage& stage : stages_) longest = std::max(longest, stage.interval);
+  return longest;
 }
 
 void Stages::begin(Nanos start) {

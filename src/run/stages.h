@@ -22,6 +22,7 @@ class Stages {
   const std::vector<Route>& routes() const { return routes_; }
   const Plan& outer_plan() const { return stages_.front().plan; }
   const Context& outer_context() const { return stages_.front().context; }
+  Nanos longest_interval() const;
   bool any(bool Plan::*property) const;
 
   void begin(Nanos start);

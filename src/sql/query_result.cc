@@ -123,7 +123,8 @@ Table QueryResult::typed_table() const {
         {.key = key,
          .heading = column.name,
          .unit = column.style == Style::kAddress ? ValueUnit::kAddress : ValueUnit::kNone,
-         .align = column.has_text ? TableColumn::Align::kLeft : TableColumn::Align::kRight});
+         .align = column.has_text ? TableColumn::Align::kLeft : TableColumn::Align::kRight,
+         .metric = MetricRole::kByTypeUnsummed});
   }
   table.produce_rows(row_count(), [this](size_t index, TableRow& row) {
     for (size_t i = 0; i < columns_.size(); ++i) {

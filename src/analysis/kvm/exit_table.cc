@@ -39,7 +39,7 @@ void KvmExitTable::print(Report& report, std::string_view name, const Instances&
                            .align = TableColumn::Align::kLeft});
   add_latency_columns(table, LatencyText::kAverageAndP99);
   table.columns.push_back({.key = "guest_kernel_percent", .heading = "%gsys", .width = 6});
-  table.columns.push_back({.key = "code", .shown = ShownIn::kJson});
+  table.columns.push_back({.key = "code", .shown = ShownIn::kJson, .metric = MetricRole::kNone});
   rows_.supply(table, [&instances](const auto& entry, TableRow& row) {
     const Cell& cell = entry.cell;
     instances.add_cells(row, {0, entry.key.instance}, cell.name);

@@ -112,14 +112,16 @@ void ShadowPages::print_generations(Report& report, Shown shown, Nanos time) {
               .time = time,
               .columns = {{.key = "pid", .heading = "PID", .width = 6},
                           {.key = "comm", .heading = "comm", .align = TableColumn::Align::kLeft},
-                          {.key = "generation", .heading = "gen"},
+                          {.key = "generation", .heading = "gen", .metric = MetricRole::kLabel},
                           count_column("get_page"),
                           count_column("created"),
                           count_column("zap_page")}};
   add_entry_columns(table, shown);
   for (uint32_t level = kLevels; level > 0; --level) {
-    table.columns.push_back(
-        {.key = fmt::format("level{}", level), .heading = fmt::format("L{}", level), .width = 5});
+    table.columns.push_back({.key = fmt::format("level{}", level),
+                             .heading = fmt::format("L{}", level),
+                             .width = 5,
+                             .metric = MetricRole::kLevel});
   }
   rows_.supply(table, [this, shown](const auto& entry, TableRow& row) {
     const Counts& counts = entry.cell.counts;
@@ -150,7 +152,8 @@ void ShadowPages::print_tree(Report& report, Shown shown, Nanos time) {
                   {.key = "kind", .heading = "kind", .align = TableColumn::Align::kLeft},
                   {.key = "gfn", .heading = "gfn", .unit = ValueUnit::kAddress},
                   {.key = "last_gfn", .heading = "last gfn", .unit = ValueUnit::kAddress},
-                  count_column("copies")}};
+                  count_column("copies")},
+      .is_served = false};
   add_entry_columns(table, shown);
   pages_.supply(table, [shown](const auto& entry, TableRow& row) {
     const Page& page = entry.key;

@@ -47,7 +47,7 @@ Result<> PairReport::start(const Context& context, PairOptions& options, Setup s
 
 void PairReport::start_timeline(const Plan& plan) {
   using Owner = PairTimeline::Owner;
-  const PairKey::Kind kind = setup_.key.kind;
+  const PairKey::Kind kind = setup_.key.kind_within_host.value_or(setup_.key.kind);
   timeline_.start(*context_, kind == PairKey::Kind::kThread ? Owner::kThread
                              : kind == PairKey::Kind::kCpu  ? Owner::kCpu
                              : setup_.pairs_nest            ? Owner::kKey

@@ -23,6 +23,7 @@ struct PairKey {
   enum class Kind : uint8_t { kThread, kCpu, kValue };
 
   Kind kind = Kind::kThread;
+  std::optional<Kind> kind_within_host;  // if the host is part of the key
   std::string heading = "THREAD";
   ValueUnit unit = ValueUnit::kNone;
   bool is_unsigned = false;

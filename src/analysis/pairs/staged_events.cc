@@ -195,7 +195,7 @@ void StagedEvents::describe_keys_by_host(PairKey& key) const {
     }
     return fmt::format("{} {}", peers.host_name(pair.end.host), text);
   };
-  key.kind = PairKey::Kind::kValue;
+  key.kind_within_host = std::exchange(key.kind, PairKey::Kind::kValue);
 }
 
 // The first use of each event takes the number of its slot, and the others follow them all.

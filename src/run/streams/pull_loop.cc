@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "run/serving.h"
+
 namespace ringside {
 
 Result<> PullLoop::check_options(const Invocation& invocation) {
@@ -123,6 +125,7 @@ void PullLoop::attend() {
   Signals& signals = parts_.signals;
   const Nanos now = parts_.clock.now();
   const Nanos merged = pipeline_.merger().watermark();
+  if (parts_.serving != nullptr) parts_.serving->attend(now);
   const bool reopens = signals.take(SIGUSR1);
   if (reopens && options_.output) {
     const Result<> reopened = parts_.out.open(*options_.output);

@@ -9,6 +9,8 @@
 
 namespace ringside {
 
+class Serving;
+
 // The loop of a run whose events are all pulled. It opens no perf event, so it needs no privileges.
 class PullLoop {
  public:
@@ -19,6 +21,7 @@ class PullLoop {
     Signals& signals;
     Output& out;
     Workload* workload;  // it only says how long to run
+    Serving* serving;
   };
 
   // Refuses the options that are about this machine's events.

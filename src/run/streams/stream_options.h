@@ -12,7 +12,6 @@ struct StreamOptions {
   static constexpr std::string_view kGroup = "Streams (push= and pull=)";
 
   std::optional<std::string> key_file;
-  bool insecure = false;
   std::optional<perf_prof::Generation> perf_prof;  // --wire
   std::optional<Nanos> peer_wait;
   bool waits_for_puller = false;

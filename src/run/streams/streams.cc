@@ -27,13 +27,14 @@ bool Streams::converts_clock() const {
 
 Result<> Streams::set_up_links() {
   if (link_) return {};
-  const StreamOptions& options = pipeline_.invocation().run.streams;
-  if (options.key_file && options.insecure) {
+  const RunOptions& run = pipeline_.invocation().run;
+  const StreamOptions& options = run.streams;
+  if (options.key_file && run.insecure && !run.listen.address) {
     return usage_error("--insecure is for links with no --stream-key").with_fix("drop one");
   }
   if (options.key_file) key_ = TRY(TlsKey::load(*options.key_file));
   poller_ = TRY(Poller::open());
-  link_.emplace(LinkSetup{*poller_, key_.get(), options.insecure});
+  link_.emplace(LinkSetup{*poller_, key_.get(), run.insecure});
   return {};
 }
 
@@ -85,7 +86,8 @@ Result<> Streams::check_options() {
     std::string_view what;
   };
   for (const Need& need : {Need{"stream-key", uses_tcp, "push= and pull= over TCP"},
-                           Need{"insecure", uses_tcp, "push= and pull= over TCP"},
+                           Need{"insecure", uses_tcp || invocation.run.listen.address,
+                                "--listen, and push= and pull= over TCP"},
                            Need{"wire", pushes(), "push=; pull= tells the protocols apart itself"},
                            Need{"wait-for-puller", pushes(), "push="},
                            Need{"peer-wait", pushes() || pulls, "push= and pull="}}) {

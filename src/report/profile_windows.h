@@ -1,0 +1,33 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <list>
+
+#include "event/event.h"
+#include "report/stack_profile.h"
+
+namespace ringside {
+
+// A profile, and the ids in it of the run's stacks.
+struct CollectedProfile {
+  StackProfile profile;
+  absl::flat_hash_map<StackId, uint32_t> ids;
+};
+
+// The profiles that clients are waiting for, each of its own stretch of time. The server opens and
+// closes them, and a command that samples the CPU fills them.
+struct ProfileWindows {
+  struct Window {
+    uint64_t ticket = 0;
+    Nanos start = 0;
+    Nanos end = 0;
+    uint64_t lost_before = 0;
+    CollectedProfile collected;
+  };
+
+  Nanos period = 0;  // that one sample stands for; 0 until a command offers to fill them
+  std::list<Window> open;
+};
+
+}  // namespace ringside

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/messages.h"
+#include "link/tls.h"
+#include "serve/listen_options.h"
+
+namespace ringside {
+
+// The listening sockets, and what a client must get past.
+class Entrance {
+ public:
+  // Beyond loopback it fails without TLS and a token, unless `insecure`.
+  static Result<Entrance> open(const ListenOptions& options, bool insecure, Messages& messages);
+
+  const std::vector<Fd>& sockets() const { return sockets_; }
+  // Null without TLS.
+  const TlsCertificate* certificate() const { return certificate_ ? &*certificate_ : nullptr; }
+  // Its time says nothing of the true token.
+  bool admits(std::string_view token) const;
+  // With the port that the kernel chose for port 0.
+  const std::string& url() const { return url_; }
+
+ private:
+  using Digest = std::array<unsigned char, 32>;
+
+  static std::optional<Digest> digest_of(std::string_view token);
+  Result<> read_token(const std::string& path);
+
+  std::vector<Fd> sockets_;
+  std::optional<TlsCertificate> certificate_;
+  std::optional<Digest> token_;
+  std::string url_;
+};
+
+}  // namespace ringside
