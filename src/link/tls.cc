@@ -83,8 +83,6 @@ Result<> TlsKey::make_context() {
   }
   SSL_CTX_set_app_data(context, this);
   SSL_CTX_set_num_tickets(context, 0);
-  // Nobody is trusted to sign, so a peer that offers a certificate in place of the key fails.
-  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   // The protocol marks its own end.
   SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
   SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
@@ -113,6 +111,8 @@ Result<TlsSession> TlsSession::start(const TlsKey& key, int socket, Side side) {
   TlsSession made(SSL_new(key.context_.get()));
   SSL* session = made.session_.get();
   if (session == nullptr || SSL_set_fd(session, socket) != 1) return tls_error("cannot start TLS");
+  // Nobody is trusted to sign, so a listener that offers a certificate in place of the key fails.
+  if (side == Side::kDialer) SSL_set_verify(session, SSL_VERIFY_PEER, nullptr);
   side == Side::kListener ? SSL_set_accept_state(session) : SSL_set_connect_state(session);
   return made;
 }

@@ -29,6 +29,7 @@ void Inlet::service(Nanos now) {
   }
   if (!connection_ && !is_closed_) connect();
   if (connection_) receive();
+  if (connection_ && now >= redial_at_) hang_up("it is damaged");
   if (connection_) ask();
   if (connection_) watch_silence();
   const bool is_overdue = ready_ < held_.size() && now - held_[ready_].arrived > setup_.patience;
@@ -152,6 +153,7 @@ void Inlet::begin_session(const Hello& hello) {
     session_->timing = PeerTiming::kCorrected;
   }
   obstacle_.clear();
+  redial_at_ = kNever;
   hold(Delivery::Kind::kGreeting);
   if (endpoint_.ends()) return;
   const std::string& host = description_->host;
@@ -261,8 +263,9 @@ void Inlet::damaged(const Error& why, uint64_t offset) {
   awaits_hello_ = false;
   if (!session_) note_obstacle(why.cause);
   end_session(why.cause);
-  // On a device, or a socket that leads to one, the sender greets again when the questions stop.
-  if (endpoint_.kind == Endpoint::Kind::kTcp) hang_up(why.cause);
+  // A sender on a device greets again when the questions stop, and a socket may lead to a device.
+  // Any other greets only a new client.
+  if (endpoint_.is_socket()) redial_at_ = std::min(redial_at_, now_ + 2 * kSecond);
 }
 
 void Inlet::reject(const Delivery& delivery, const Error& why) {
@@ -292,6 +295,7 @@ void Inlet::hang_up(std::string_view why) {
   if (parser_->offset() == 0 && obstacle_.empty()) note_obstacle("it hangs up at once");
   connection_.reset();
   awaits_hello_ = is_silent_ = false;
+  redial_at_ = kNever;
   dialer_.pause(now_, was_greeted ? 100 * kMillisecond : 500 * kMillisecond);
 }
 

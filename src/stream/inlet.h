@@ -110,6 +110,7 @@ class Inlet {
   Nanos last_heard_ = 0;
   Nanos next_question_ = 0;
   Nanos neglected_until_ = 0;
+  Nanos redial_at_ = kNever;
   bool is_silent_ = false;
   bool is_closed_ = false;
   std::string obstacle_;

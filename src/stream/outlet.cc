@@ -71,6 +71,7 @@ void Outlet::welcome(std::unique_ptr<Connection> connection, Nanos now) {
 
 Result<> Outlet::serve(Client& client, Nanos now) {
   TRY(answer_questions(client, now));
+  TRY(client.connection->flush());
   // Nothing tells that a device has a new reader, and one that has been greeted keeps asking.
   if (endpoint_.kind == Endpoint::Kind::kDevice && voice_.clock && !has_ended_ &&
       now - std::max(client.last_question, client.last_greeting) > kSecond / 2 &&
@@ -79,7 +80,7 @@ Result<> Outlet::serve(Client& client, Nanos now) {
     client.last_greeting = now;
     client.must_catch_up = true;
   }
-  return client.connection->flush();
+  return {};
 }
 
 Result<> Outlet::answer_questions(Client& client, Nanos now) {

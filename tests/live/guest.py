@@ -106,6 +106,10 @@ class Guest:
         """QEMU's."""
         return self._qemu.pid
 
+    def socket_of(self, port):
+        """The host's end of the virtio-serial port `events` or `data`, a listening Unix socket."""
+        return Path(self._work.name) / port
+
     def console_log(self):
         """What the kernel and QEMU have printed."""
         return self._console.read_text(errors="replace")
@@ -137,6 +141,13 @@ class Guest:
             devices += [
                 "-chardev",
                 f"socket,id={name},fd={descriptor}",
+                "-device",
+                f"virtserialport,chardev={name},name={name}",
+            ]
+        for name in ("events", "data"):
+            devices += [
+                "-chardev",
+                f"socket,id={name},path={self.socket_of(name)},server=on,wait=off",
                 "-device",
                 f"virtserialport,chardev={name},name={name}",
             ]

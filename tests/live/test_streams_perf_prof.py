@@ -1,0 +1,159 @@
+"""perf-prof's streams: the real files, and the documented layout."""
+
+import re
+import socket
+import struct
+
+import pytest
+
+from stream_support import (
+    SAMPLES,
+    Puller,
+    listening_port,
+    perf_prof_records,
+    push_to_file,
+    pulled,
+    pushed,
+    server,
+    texts,
+)
+from support import LOAD, MARKER, PATIENCE, RINGSIDE, Lines, read_tracefs, ringside, ringside_json
+
+SIGNALS = (SAMPLES / "signal_generate.stream").read_bytes()
+HEADER, SAMPLE = SIGNALS[:63], SIGNALS[63 : 63 + 104]
+GENERATE = f"signal:signal_generate//format='{SAMPLES}/signal_generate.format'/"
+SWITCH = f"sched:sched_switch//format='{SAMPLES}/sched_switch.format'/"
+
+
+def changed(record, offset, layout, value):
+    packed = struct.pack(layout, value)
+    return record[:offset] + packed + record[offset + len(packed) :]
+
+
+def test_the_sample_files_read_whole():
+    lines = ringside_json("trace", "-e", pulled(SAMPLES / "signal_generate.stream", GENERATE))
+    fields = dict(sig=12, errno=0, code=0, comm="barload", pid=30967, group=1, result=1)
+    assert [(e["cpu"], e["tid"], e["fields"]) for e in lines.events] == [(1, 30967, fields)] * 20
+    assert [lines.events[i]["time_ns"] for i in (0, -1)] == [1406917869995, 1406917925439]
+    assert {e["comm"] for e in lines.events} == {"<...>"}
+
+    switches = pulled(SAMPLES / "sched_switch.stream", SWITCH)
+    lines = ringside_json("trace", "-e", switches)
+    seen = [
+        tuple(e["fields"][f] for f in ("prev_pid", "next_pid", "prev_state")) for e in lines.events
+    ]
+    assert seen == [(31683, 31684, 1), (31684, 31683, 0)] * 20 + [(31683, 31684, 1)]
+    assert [lines.events[i]["time_ns"] for i in (0, -1)] == [1478433972410, 1478434250442]
+    assert ringside_json("trace", "-e", switches, "-N", 7).summary["events"] == 7
+
+
+@pytest.mark.parametrize("header_type, beat_size", [(86, 4168), (83, 16)])
+def test_both_generations_are_read_with_heartbeats_and_losses(
+    start, tmp_path, header_type, beat_size
+):
+    beat = struct.pack("<IHHQ", header_type + 2, 0, beat_size, 1406917869000)
+    stream = changed(HEADER, 0, "<I", header_type) + beat.ljust(beat_size, b"\xa5") + SAMPLE
+    stream += struct.pack("<IHHQQ", 2, 0, 24, 0, 7) + struct.pack("<IHH", 70, 0, 8) + SIGNALS[167:]
+    with server() as port:
+        puller = Puller(start, tmp_path, "-e", pulled(port.getsockname()[1], GENERATE), "-N", 20)
+        with port.accept()[0] as link:
+            link.settimeout(PATIENCE)
+            for at in range(0, len(stream), 37):
+                link.sendall(stream[at : at + 37])
+            lines = puller.finish(None)
+            assert link.recv(1) == b""  # perf-prof would take what we sent for records
+    assert (lines.summary["events"], lines.summary["lost"]) == (20, 7)
+    assert "1 record of unknown type" in texts(lines)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        changed(SAMPLE, 6, "<H", 0),
+        changed(SAMPLE, 6, "<H", 7),
+        changed(SAMPLE, 6, "<H", 40),
+        changed(SAMPLE, 48, "<I", 5000),
+        changed(SAMPLE, 48, "<I", 4),
+        changed(SAMPLE, 32, "<I", 1 << 30),
+        changed(SAMPLE, 16, "<Q", 1 << 60),
+        changed(HEADER, 14, "<H", 4000),
+        HEADER[:-1] + b"x",
+        changed(HEADER, 24, "<Q", 0x5C7),
+        SAMPLE[:50],
+    ],
+    ids=lambda record: "",
+)
+def test_no_size_or_offset_is_trusted(tmp_path, record):
+    file = tmp_path / "stream"
+    file.write_bytes(HEADER + SAMPLE + record)
+    done = ringside("top", "--json", "-e", pulled(file, GENERATE), status=1)
+    assert Lines(done.stdout).summary["events"] == 1
+    assert f"{file} is damaged at offset 167: " in done.stderr
+
+
+def test_a_stream_needs_its_header_and_a_layout_that_fits(tmp_path):
+    file = tmp_path / "stream"
+    file.write_bytes(SIGNALS[63:])
+    assert "offset 0" in ringside("trace", "-e", pulled(file, GENERATE), status=1).stderr
+    file.write_bytes(changed(SIGNALS, 32, "<I", 44))
+    said = ringside("trace", "-e", pulled(file, "signal:signal_generate//"), status=1).stderr
+    assert "has 44 bytes and that of this kernel has" in said and "format=FILE" in said
+
+
+@pytest.mark.parametrize("wire, header_type", [("perf-prof", 86), ("perf-prof-1.7", 83)])
+@pytest.mark.parametrize("stacks", [(), ("-g",)])
+def test_what_is_sent_has_the_documented_layout(tmp_path, wire, header_type, stacks):
+    file, options = tmp_path / "stream", ("--wire", wire, "--record", tmp_path / "r", *stacks)
+    (_, header), *rest = perf_prof_records(
+        push_to_file(file, "calls=3", "sleep=100", options=options)
+    )
+    events = ringside_json("trace", "-e", MARKER, *stacks, "--replay", tmp_path / "r").events
+    event_id = int(read_tracefs("events/raw_syscalls/sys_enter/id"))
+    mask = 0x5E6 if stacks else 0x5C6
+    names = b"raw_syscalls\0sys_enter\0"
+    assert (
+        header
+        == struct.pack("<IHHIHHQQII", header_type, 0, 63, event_id, 40, 53, 1, mask, 64, 0) + names
+    )
+
+    samples = [record for kind, record in rest if kind == 9]
+    assert len(samples) == len(events) == 3
+    for sample, e in zip(samples, events):
+        chain = b""
+        if stacks:
+            addresses = [int(frame["address"], 16) for frame in e["stack"]]
+            words = [2**64 - 128, *(a for a in addresses if a >> 63)]
+            words += [2**64 - 512, *(a for a in addresses if not a >> 63)]
+            chain = struct.pack(f"<{len(words) + 1}Q", len(words), *words)
+        flags = sample[54 + len(chain) : 56 + len(chain)]
+        raw = struct.pack("<IH2siq6Q4x", 68, event_id, flags, e["tid"], 110, *e["fields"]["args"])
+        who = (e["pid"], e["tid"], e["time_ns"], 0, e["cpu"], 0, 1)
+        assert sample == struct.pack("<IHHIIQQIIQ", 9, 1, 120 + len(chain), *who) + chain + raw
+
+    beats = [record for kind, record in rest if kind != 9]
+    size = 4168 if header_type == 86 else 16
+    start = struct.pack("<IHH", header_type + 2, 0, size)
+    assert beats and {beat[:8] + beat[16:] for beat in beats} == {start + bytes(size - 16)}
+    times = [struct.unpack_from("<Q", record, 16 if kind == 9 else 8)[0] for kind, record in rest]
+    assert times == sorted(times)
+    assert ringside_json("trace", "-e", pulled(file)).serials() == [0, 1, 2]
+
+
+def test_our_header_equals_the_one_that_perf_prof_wrote(tmp_path):
+    file = tmp_path / "stream"
+    ringside("trace", "-e", pushed(file, "signal:signal_generate//"), "--wire=perf-prof", "true")
+    event_id = int(re.search(r"ID: (\d+)", read_tracefs("events/signal/signal_generate/format"))[1])
+    assert file.read_bytes()[:63] == changed(HEADER, 8, "<I", event_id)
+
+
+def test_heartbeats_go_on_after_a_sample_with_a_clock_offset(start):
+    words = ("-e", pushed(0), "--wire", "perf-prof-1.7", "--clock-offset", 10**15)
+    sender = start(RINGSIDE, "trace", *words, "--wait-for-puller", "--", LOAD, "calls=1", "pause")
+    with socket.create_connection(("127.0.0.1", listening_port(sender)), PATIENCE) as client:
+        stream, kinds, times = client.makefile("rb"), [], []
+        assert stream.read(63)[0] == 83
+        while 9 not in kinds[:-3]:
+            kind, _, size = struct.unpack("<IHH", stream.read(8))
+            kinds.append(kind)
+            times.append(struct.unpack_from("<Q", stream.read(size - 8), 8 if kind == 9 else 0)[0])
+    assert kinds[-3:] == [85] * 3 and times == sorted(times) and times[0] > 10**15
