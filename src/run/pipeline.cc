@@ -119,9 +119,12 @@ void Pipeline::begin(Nanos start) {
 
 [[gnu::noinline]] void Pipeline::advance(Nanos time) {
   time = std::min({time, end_ - 1, deadline_ - 1});
-  const Nanos boundary = stages_.next_boundary();
+  while (clocks_ && stages_.next_boundary() <= time) {
+    const Nanos boundary = stages_.next_boundary();
+    stages_.advance(boundary);
+    print_clocks(boundary, false);
+  }
   stages_.advance(time);
-  if (clocks_ && boundary <= time) print_clocks(boundary, false);
   next_boundary_ = std::min(stages_.next_boundary(), deadline_);
   const bool incident = report_.take_incident();
   for (Tap* tap : taps_) {
