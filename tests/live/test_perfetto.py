@@ -84,3 +84,19 @@ def test_kmemprof_joins_each_block_to_its_release(tmp_path):
 def test_a_command_with_no_timeline_is_refused(tmp_path):
     done = ringside("profile", "--export", tmp_path / "a.pftrace", "--", "true", status=2)
     assert "profile has no timeline" in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_each_pulled_host_has_tracks_of_its_own(tmp_path):
+    names = ("raw_syscalls:sys_enter", "raw_syscalls:sys_exit")
+    files = [tmp_path / "a", tmp_path / "b"]
+    for count, file in enumerate(files, 2):
+        events = ",".join(f'{name}/id==110/push="{file}"/' for name in names)
+        ringside("trace", "-e", events, "--", LOAD, f"name={file.name}", f"calls={count}")
+    pulls = "".join(f'pull="{file}"/' for file in files)
+    _, trace = export(
+        tmp_path, "multi-trace", "-e", f"{names[0]}//{pulls}", "-e", f"{names[1]}//{pulls}"
+    )
+    tracks = [mark.track for mark in trace.named("sys_enter => sys_exit")]
+    assert [track.name[:2] for track in tracks] == ["a "] * 2 + ["b "] * 3
+    hosts = {track.parent.name for track in tracks}
+    assert len(hosts) == 2 and all(name.startswith("Host ") for name in hosts)
