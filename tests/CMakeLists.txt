@@ -49,6 +49,18 @@ add_subdirectory(programs/usdt)
 ringside_workload(touch_pages)
 ringside_workload(watched)
 target_link_options(watched PRIVATE -no-pie)
+ringside_workload(stall)
+set(stall_object ${CMAKE_CURRENT_BINARY_DIR}/stall.bpf.o)
+list(TRANSFORM libbpf_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE bpf_includes)
+add_custom_command(
+  OUTPUT ${stall_object}
+  COMMAND ${BPF_CLANG} -target bpf -O2 -g ${bpf_includes}
+          -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -c ${CMAKE_CURRENT_SOURCE_DIR}/programs/stall.bpf.c -o ${stall_object}
+  DEPENDS programs/stall.bpf.c)
+add_custom_target(stall_program DEPENDS ${stall_object})
+add_dependencies(stall stall_program)
+target_link_libraries(stall PRIVATE PkgConfig::libbpf)
 ringside_workload(tiny_vm_x86)
 ringside_workload(tsc_marks_x86)
 ringside_workload(leaky)

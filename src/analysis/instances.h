@@ -27,6 +27,7 @@ class Instances {
                             context.targets == TargetKind::kWorkload);
   }
 
+  bool is_split() const { return split_; }
   bool by_thread() const { return by_thread_; }
   Key key(uint32_t slot, int cpu, int tid) const {
     return {slot, by_thread_ ? tid : split_ ? cpu : kAll};

@@ -23,6 +23,12 @@ void declare_mode_exclusions(OptionSet& options, Exclusions& exclude) {
   options.flag("--exclude-kernel", "Leave out what happens in the kernel", exclude.kernel);
 }
 
+void declare_hardware_exclusions(OptionSet& options, Exclusions& exclude) {
+  declare_mode_exclusions(options, exclude);
+  options.flag("-G, --exclude-host", "Count only in guests", exclude.host);
+  options.flag("--exclude-guest", "Count only in the host", exclude.guest);
+}
+
 Result<> check_exclusions(const Exclusions& exclude, bool hardware) {
   if (exclude.user && exclude.kernel) {
     return usage_error("--exclude-user with --exclude-kernel leaves nothing").with_fix("keep one");

@@ -12,6 +12,8 @@ Result<const Schema*> define_cpu_sample(Catalog& catalog, bool counts_cycles);
 
 // --exclude-user and --exclude-kernel.
 void declare_mode_exclusions(OptionSet& options, Exclusions& exclude);
+// Those, -G and --exclude-guest.
+void declare_hardware_exclusions(OptionSet& options, Exclusions& exclude);
 // Refuses what would leave nothing, or what a software event would ignore.
 Result<> check_exclusions(const Exclusions& exclude, bool hardware);
 

@@ -28,6 +28,18 @@ constexpr const Command* kAnalyses[] = {
     &kBlkTraceCommand,      //
     &kKvmExitCommand,       //
     &kKvmMmuCommand,        //
+    &kHrTimerCommand,       //
+    &kIrqOffCommand,        //
+    &kHrCountCommand,       //
+    &kWatchdogCommand,      //
+    &kPerCpuStatCommand,    //
+    &kHwStatCommand,        //
+    &kLlcStatCommand,       //
+    &kTlbStatCommand,       //
+    &kCpuUtilCommand,       //
+    &kSplitLockCommand,     //
+    &kLdLatLoadsCommand,    //
+    &kLdLatStoresCommand,   //
     &kSignalCommand,        //
     &kBreakpointCommand,    //
     &kMiscCommand,          //

@@ -25,6 +25,8 @@ struct Exclusions {
   bool kernel = false;
   bool host = false;
   bool guest = false;
+
+  bool operator==(const Exclusions&) const = default;
 };
 
 // Any event of any PMU, in the terms of perf_event_attr.

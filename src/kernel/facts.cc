@@ -1,6 +1,7 @@
 #include "kernel/facts.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/file.h"
 #include "base/regular_file.h"
@@ -8,6 +9,7 @@
 #include "elf/probe_site.h"
 #include "kernel/block_devices.h"
 #include "kernel/kernel_memory.h"
+#include "kernel/perf_event.h"
 
 namespace ringside {
 namespace {
@@ -47,6 +49,20 @@ Result<std::string> function_code_fact(const std::string& subject) {
   return elf->read(site.file_offset, parse_integer<uint32_t>(subject.substr(0, blank)).value_or(0));
 }
 
+// Empty, or an error if the processor has no event "TYPE CONFIG". Other refusals are left to
+// whoever opens it, who can explain them.
+Result<std::string> pmu_event_fact(const std::string& event) {
+  const std::vector<std::string_view> words = split(event, ' ');
+  perf_event_attr attr{.type = parse_integer<uint32_t>(words.front()).value_or(UINT32_MAX),
+                       .config = parse_integer<uint64_t>(words.back()).value_or(UINT64_MAX)};
+  attr.disabled = 1;
+  attr.exclude_kernel = 1;
+  Result<PerfEvent> opened = PerfEvent::open(attr, {.pid = 0});
+  const int code = opened.ok() ? 0 : opened.error().code;
+  if (code == ENOENT || code == EINVAL || code == EOPNOTSUPP) return opened.take_error();
+  return "";
+}
+
 struct FactKind {
   std::string_view name;
   Result<std::string> (*read)(const std::string& subject);
@@ -59,6 +75,7 @@ constexpr FactKind kFactKinds[] = {
     {"kernel-memory", kernel_memory_fact},  //
     {"function-code", function_code_fact},  //
     {"folder", folder_fact},                //
+    {"pmu-event", pmu_event_fact},          //
 };
 
 }  // namespace

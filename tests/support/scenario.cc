@@ -71,6 +71,7 @@ class ScenarioRun final : public Machine {
     Catalog& catalog = invocation->run.record ? static_cast<Catalog&>(witness) : scenario_.catalog;
     TRY(pipeline.plan(catalog, command_set(), scenario_.targets));
     TRY(open_channels(pipeline));
+    outcome_.specs = pipeline.stages().specs();
     std::optional<Recorder> recorder;
     if (invocation->run.record) recorder.emplace(pipeline, witness, describe_run(pipeline), file_);
     const Nanos last = encode_story(pipeline.stages().specs());
@@ -140,6 +141,8 @@ class ScenarioRun final : public Machine {
 
   static uint64_t layout_of(const EventSpec& spec) {
     return kBaseSampleType | (spec.stack.wanted() ? PERF_SAMPLE_CALLCHAIN : 0) |
+           (spec.extras.group_counts ? PERF_SAMPLE_READ : 0) |
+           (spec.extras.memory_access ? PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC : 0) |
            (spec.kind == EventSpec::Kind::kTracepoint ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR);
   }
 
@@ -163,7 +166,8 @@ class ScenarioRun final : public Machine {
         if (!hit.reading) {
           add(hit.where.cpu, encode_sample(hit, spec, index + 1));
         } else if (spec.is_counted()) {
-          const ReadingBody body{index, hit.reading->increase, hit.reading->taken};
+          ReadingBody body = *hit.reading;
+          body.spec = index;
           add(0, make_record(kReadingRecord, body, scenario_.tail(hit.where)));
         }
       }
@@ -187,10 +191,19 @@ class ScenarioRun final : public Machine {
     if (!traced) put(record, number("address", 0));
     put(record, int64_t{hit.where.cpu});
     put(record, traced ? 1 : number("period", 1));
+    if (spec.extras.group_counts) {
+      const auto& totals = std::get<std::vector<int64_t>>(hit.values.at("totals"));
+      put(record, uint64_t{totals.size()});
+      for (const int64_t total : totals) put(record, total);
+    }
     if (spec.stack.wanted()) {
       put(record, uint64_t{hit.stack.size() + 1});
       put(record, uint64_t{PERF_CONTEXT_KERNEL});
       for (const std::string& function : hit.stack) put(record, address_in(function));
+    }
+    if (spec.extras.memory_access) {
+      put(record, number("weight", 0));
+      put(record, number("data_source", 0));
     }
     if (traced) {
       Values values = hit.values;
@@ -280,6 +293,18 @@ void Scenario::reading(At where, const std::string& event, uint64_t increase, Na
   story_.emplace_back(Hit{.where = where,
                           .event = event,
                           .reading = ReadingBody{0, increase, std::max(taken, where.time)}});
+}
+
+void Scenario::pmu_reading(At where, const std::string& event, uint64_t increase, Nanos enabled,
+                           Nanos running) {
+  story_.emplace_back(Hit{.where = where,
+                          .event = event,
+                          .reading = ReadingBody{0, increase, where.time, enabled, running}});
+}
+
+void Scenario::throttle(int cpu, Nanos from, Nanos to) {
+  story_.emplace_back(make_record(PERF_RECORD_THROTTLE, EmptyBody{}, {.time = from, .cpu = cpu}));
+  story_.emplace_back(make_record(PERF_RECORD_UNTHROTTLE, EmptyBody{}, {.time = to, .cpu = cpu}));
 }
 
 void Scenario::gap(int cpu, Nanos from, Nanos to, uint64_t count) {

@@ -22,6 +22,7 @@ class Scenario {
     std::string out;
     std::string err;  // with the error's message, if set-up failed
     int status = 0;
+    std::vector<EventSpec> specs;                          // what the command asked for
     std::string recording;                                 // with --record
     std::vector<std::vector<std::string>> shell_commands;  // the script, then its arguments
     size_t late_allocations = 0;  // made while the second half of the time was analysed
@@ -40,11 +41,16 @@ class Scenario {
   void exit(At who);
   void set_uid(At who, uint32_t uid);
 
-  // `stack` names kernel functions, innermost first. "profile" is the name of a CPU sample.
+  // `stack` names kernel functions, innermost first. "profile" is the name of a CPU sample. A
+  // sample with extras has the values "weight" and "data_source", or its group's "totals".
   void hit(At where, const std::string& event, Values values = {},
            std::vector<std::string> stack = {});
   // What a counter of `event` gained. With Reading::kNowhere as both tid and CPU it opens a round.
   void reading(At where, const std::string& event, uint64_t increase, Nanos taken = 0);
+  // Of a PMU's counter, which was wanted for `enabled` and on the PMU for `running`.
+  void pmu_reading(At where, const std::string& event, uint64_t increase, Nanos enabled,
+                   Nanos running);
+  void throttle(int cpu, Nanos from, Nanos to);
   void gap(int cpu, Nanos from, Nanos to, uint64_t count);
   void mark(Nanos time, const std::string& line);
   void record(RecordBytes bytes) { story_.emplace_back(std::move(bytes)); }

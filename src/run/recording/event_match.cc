@@ -52,6 +52,10 @@ std::optional<Error> refuse_counts(const std::string& name, const EventDescripti
     return failure("{} was counted every {}", name, format_duration(has.read_period))
         .with_fix("give the -i and --period of the recording");
   }
+  if (has.exclude != wanted.exclude) {
+    return failure("{} was only counted, so what it excludes cannot change", name)
+        .with_fix("give the -G and --exclude-* of the recording");
+  }
   if (narrowed || has.filter != wanted.filter || has.cpus != wanted.cpus) {
     return failure("{} was only counted, so its targets, CPUs and filter cannot change", name)
         .with_fix("give those of the recording, or record its events with trace");
