@@ -5,6 +5,7 @@
 // Each is defined in the file of its name.
 namespace ringside {
 
+extern const Command kWhyCommand;
 extern const Command kTraceCommand;
 extern const Command kSignalCommand;
 extern const Command kExprCommand;

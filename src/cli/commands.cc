@@ -8,6 +8,7 @@ namespace ringside {
 namespace {
 
 constexpr const Command* kAnalyses[] = {
+    &kWhyCommand,           //
     &kTraceCommand,         //
     &kProfileCommand,       //
     &kSyscallsCommand,      //

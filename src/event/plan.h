@@ -95,6 +95,11 @@ struct EventSpec {
   bool undoes_others = false;  // a missed hit invents a result, so narrowing it is warned of
   // --max-cpu may skip some of these samples. The others then count sample_weight() times.
   bool may_thin = false;
+  // kNamedTask: the kernel passes only hits that name a thread that was a target at the start.
+  bool names_first_targets = false;
+  // kRunningTask: stay on the targets even if the kernel also sends a hit to the task that it
+  // names.
+  bool may_come_twice = false;
 
   PmuEvent pmu;
   // Hits to a sample, if there is no `frequency`. With 0 it only takes part in its group.

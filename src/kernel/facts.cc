@@ -10,6 +10,7 @@
 #include "kernel/block_devices.h"
 #include "kernel/kernel_memory.h"
 #include "kernel/perf_event.h"
+#include "kernel/task_facts.h"
 
 namespace ringside {
 namespace {
@@ -69,13 +70,17 @@ struct FactKind {
 };
 
 constexpr FactKind kFactKinds[] = {
-    {"disk", describe_block_device},        //
-    {"file", file_fact},                    //
-    {"kernel-symbol", kernel_symbol_fact},  //
-    {"kernel-memory", kernel_memory_fact},  //
-    {"function-code", function_code_fact},  //
-    {"folder", folder_fact},                //
-    {"pmu-event", pmu_event_fact},          //
+    {"cpu-quota", cpu_quota_fact},            //
+    {"cpu-throttling", cpu_throttling_fact},  //
+    {"descriptor", descriptor_fact},          //
+    {"thread-wait", thread_wait_fact},        //
+    {"disk", describe_block_device},          //
+    {"file", file_fact},                      //
+    {"kernel-symbol", kernel_symbol_fact},    //
+    {"kernel-memory", kernel_memory_fact},    //
+    {"function-code", function_code_fact},    //
+    {"folder", folder_fact},                  //
+    {"pmu-event", pmu_event_fact},            //
 };
 
 }  // namespace

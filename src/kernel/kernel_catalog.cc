@@ -36,6 +36,12 @@ bool KernelCatalog::has_cycle_counter() {
 Result<std::string> KernelCatalog::fact(std::string_view kind, std::string_view subject) {
   const auto delegate = delegates_.find(kind);
   if (delegate != delegates_.end()) return delegate->second(subject);
+  // "timed KIND" is KIND's answer after a line with the run's clock before and after reading it.
+  if (clock_ != nullptr && take_prefix(kind, "timed ")) {
+    const Nanos asked = clock_->now();
+    const std::string answer = TRY(fact(kind, subject));
+    return fmt::format("{} {}\n{}", asked, clock_->now(), answer);
+  }
   return read_fact(kind, std::string(subject));
 }
 

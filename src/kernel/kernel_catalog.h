@@ -4,6 +4,7 @@
 #include <map>
 
 #include "event/catalog.h"
+#include "kernel/clock.h"
 #include "kernel/probes.h"
 
 namespace ringside {
@@ -12,8 +13,8 @@ namespace ringside {
 // without tracepoints need no privileges. It must outlive the perf events of its probes.
 class KernelCatalog final : public Catalog {
  public:
-  KernelCatalog(const Targets& targets, Messages& messages)
-      : targets_(targets), messages_(messages) {}
+  KernelCatalog(const Targets& targets, Messages& messages, const RunClock* clock = nullptr)
+      : targets_(targets), messages_(messages), clock_(clock) {}
 
   Result<std::vector<std::string>> names() override;
   Result<const Schema*> probe(const ProbeName& name) override;
@@ -37,6 +38,7 @@ class KernelCatalog final : public Catalog {
   Messages& messages_;
   std::map<std::string, std::function<Result<std::string>(std::string_view)>, std::less<>>
       delegates_;
+  const RunClock* clock_;
   Fd tracefs_;
   std::optional<Probes> probes_;
 };

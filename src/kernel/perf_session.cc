@@ -13,6 +13,23 @@ namespace ringside {
 
 using Purpose = MappedRing::Purpose;
 
+namespace {
+
+// The kernel takes a filter of less than a page, so a long list of scattered ids is cut.
+std::string first_targets_filter(const EventSpec& spec, const IdList& tids) {
+  constexpr size_t kLongestList = 2048;
+  const std::string& field = spec.task_fields.at(0)->name;
+  std::string list = field + "<0";
+  for (size_t first = 0, last = 0; first < tids.size() && list.size() < kLongestList;
+       first = ++last) {
+    while (last + 1 < tids.size() && tids[last + 1] == tids[last] + 1) ++last;
+    list += fmt::format("||({0}>={1}&&{0}<={2})", field, tids[first], tids[last]);
+  }
+  return fmt::format("({})&&({})", spec.filter, list);
+}
+
+}  // namespace
+
 PerfSession::PerfSession(const std::vector<EventSpec>& specs, const Targets& targets,
                          const SessionOptions& options, const RunClock& clock,
                          ChannelTable& channels, Messages& messages)
@@ -248,7 +265,9 @@ Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_at
   }
   if (spec != nullptr && !spec->filter.empty() && !spec->filter_in_user_space) {
     Filter& state = filter_state_[channel.spec];
-    const bool taken = state != Filter::kNotInKernel && event->set_filter(spec->filter);
+    const std::string filter =
+        spec->names_first_targets ? first_targets_filter(*spec, targets_.threads()) : spec->filter;
+    const bool taken = state != Filter::kNotInKernel && event->set_filter(filter);
     if (!taken && (!spec->is_sampled() || spec->extras.group_counts))
       return refused_count_filter(*spec);
     if (state == Filter::kInKernel && !taken) {

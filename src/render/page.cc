@@ -4,6 +4,7 @@
 #include "render/page_data.h"
 #include "render/page_profile.h"
 #include "render/page_tables.h"
+#include "render/page_timeline.h"
 #include "render/profile_words.h"
 #include "render/web_assets.h"
 
@@ -79,6 +80,9 @@ TextBuffer render_page(const Document& document) {
     data.key("heatMaps").array(document.heat_maps, [&](const HeatMap* map) {
       write_heat_map_data(data, *map, document.run.clock_start);
     });
+    if (document.timeline != nullptr && document.timeline_in_page) {
+      write_tracks_data(data.key("tracks"), *document.timeline, document.run.clock_start);
+    }
     data.key("profiles").array(document.profiles, [&](const StackProfile* profile) {
       write_profile_data(data, *profile, document.run.clock_start);
     });

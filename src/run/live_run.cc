@@ -35,7 +35,7 @@ class LiveRun final : public Machine {
         clock_(invocation.run.monotonic),
         pipeline_(invocation, *this, out, err),
         stamps_(invocation.run, clock_, pipeline_.report()),
-        catalog_(targets_, pipeline_.report()),
+        catalog_(targets_, pipeline_.report(), &clock_),
         witness_(catalog_),
         streams_(pipeline_, signals, [this] { return clock_.now(); }) {
     catalog_.delegate(kPulledEventsFact, [this](std::string_view subject) {

@@ -98,7 +98,7 @@ Result<> fit_to_targets(std::vector<EventSpec>& specs, const Targets& targets, M
                      spec.schema->full_name())
           .with_fix("run Ringside in the host's pid namespace (docker run --pid=host)");
     }
-    if (spec.scope != Scope::kRunningTask || !targets.has_tasks() ||
+    if (spec.scope != Scope::kRunningTask || !targets.has_tasks() || spec.may_come_twice ||
         !is_sent_to_two_tasks(*spec.schema)) {
       continue;
     }

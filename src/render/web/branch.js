@@ -18,6 +18,8 @@ export class Branch {
     this.self = 0;
     this.total = 0;
     this.totalBefore = 0;
+    /** In a profile of wall time, the total by state. @type {number[]} */
+    this.byState = [];
     this.inlined = false;
     this.hasChildren = false;
     this.grow = grow;
@@ -71,6 +73,7 @@ export function calleeTree(model, parent = null, node = 0) {
   branch.self = now.self[node];
   branch.total = now.total[node];
   branch.totalBefore = before?.total[node] ?? 0;
+  branch.byState = model.stateTotals.map((sums) => sums[node]);
   branch.inlined = model.inlined.has(node);
   for (let child = node + 1; child < ends[node] && !branch.hasChildren; child = ends[child]) {
     branch.hasChildren = weighs(child);
@@ -108,7 +111,10 @@ export function callerTree(model) {
         collator.compare(model.nameOf(a.fn), model.nameOf(b.fn)),
       );
     });
+    branch.byState = model.stateTotals.map(() => 0);
     for (let i = 0; i < pairs.length; i += 2) {
+      const state = model.states?.[pairs[i]] ?? -1;
+      if (state >= 0) branch.byState[state] += now.self[pairs[i]];
       branch.total += now.self[pairs[i]];
       branch.totalBefore += before?.self[pairs[i]] ?? 0;
       branch.hasChildren ||= pairs[i + 1] !== 0;

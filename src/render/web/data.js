@@ -9,6 +9,7 @@
  * @property {HeatMapData[]} [heatMaps]
  * @property {ProfileData[]} [profiles]
  * @property {ProfileData} [diff]
+ * @property {TracksData} [tracks]
  */
 
 /**
@@ -78,6 +79,32 @@
  * @property {string} unit
  * @property {TimelineData} timeline
  * @property {{low: number, high: number, counts: number[]}[]} rows lowest first
+ */
+
+/**
+ * @typedef {object} TracksData
+ * @property {TrackData[]} tracks
+ * @property {string[]} texts
+ * @property {number[][]} stacks texts, innermost first
+ * @property {[fromTrack: number, fromNs: number, toTrack: number, toNs: number][]} arrows
+ * @property {number} tracksOmitted
+ * @property {number} mergedBelowNs shorter slices are merged into blends, if it is not 0
+ * @property {number | null} incompleteFromNs
+ */
+
+/** @typedef {{name: string, id: number, isCpu: boolean, slices: SliceData[]}} TrackData */
+
+/**
+ * A slice has a name and a category. A blend of short slices has their time by category.
+ * @typedef {object} SliceData
+ * @property {number} at since the run began
+ * @property {number} ns
+ * @property {number} [name] a text
+ * @property {number} [category] a text
+ * @property {number[]} [details] texts: a key, its value, and so on
+ * @property {number} [stack]
+ * @property {number} [count]
+ * @property {[category: number, ns: number][]} [blend]
  */
 
 /** StackProfile::Kind, and the root of a tree. */

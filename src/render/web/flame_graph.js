@@ -2,6 +2,7 @@ import { KIND } from "./data.js";
 import { button, el, hideTooltip, keepDrawn, legend, onKeys } from "./dom.js";
 import { prepareCanvas, showTooltip } from "./dom.js";
 import { layOutFlame } from "./flame_layout.js";
+import { stateFill, stateLegend } from "./states.js";
 import { changeColour, frameColour, themeValue } from "./theme.js";
 /** @import { Branch } from "./branch.js" */
 /** @import { FlameBox } from "./flame_layout.js" */
@@ -44,7 +45,7 @@ export class FlameGraph {
     this.element = el(
       "div",
       "flame",
-      el("div", "flame-bar", this.detail, this.resetButton, keys),
+      el("div", "flame-bar", this.detail, this.resetButton, state.model.states ? stateLegend() : keys),
       el("div", "flame-stage", this.canvas, this.outline),
       this.deeper,
     );
@@ -113,7 +114,7 @@ export class FlameGraph {
     rows.forEach((row, depth) => {
       for (const { branch, x, width } of row) {
         if (width < 0.25) continue;
-        const [fill, ink] = paintOf(branch);
+        const [fill, ink] = paintOf(branch, x, width);
         const y = depth * FLAME_ROW;
         context.globalAlpha = branch && branch.depth < this.zoomed.depth ? 0.55 : 1;
         context.fillStyle = fill;
@@ -137,7 +138,8 @@ export class FlameGraph {
 
   /**
    * @param {CanvasRenderingContext2D} context
-   * @returns {(branch: Branch | null) => [fill: string | CanvasPattern, ink: string]}
+   * @returns {(branch: Branch | null, x: number, width: number) =>
+   *   [fill: string | CanvasPattern | CanvasGradient, ink: string]}
    */
   painter(context) {
     const { state } = this;
@@ -159,11 +161,13 @@ export class FlameGraph {
     }
     /** @type {Map<number, string>} */
     const colours = new Map();
-    return (branch) => {
+    const byState = stateFill(context);
+    return (branch, x, width) => {
       if (!branch) return [matches ? faded : plain, muted];
       const { fn } = branch;
       if (matches) return matches[fn] ? [match, ink] : [faded, muted];
       if (state.compared) return [changeColour(changeOf(branch) / largest), text];
+      if (model.states) return [byState(branch.byState, x, width), ink];
       const kind = model.kindOf(fn);
       if (kind === KIND.cut || kind === KIND.overflow) return [stripes, text];
       if (kind >= KIND.process) return [plain, text];
@@ -269,7 +273,7 @@ export class FlameGraph {
  * @param {string} name
  * @param {number} room
  */
-function fitLabel(context, name, room) {
+export function fitLabel(context, name, room) {
   let kept = Math.min(name.length, Math.ceil(room / 3));
   let label = name.slice(0, kept);
   for (let width; kept > 0 && (width = context.measureText(label).width) > room;) {

@@ -62,13 +62,21 @@ export class ProfileCard {
       const first = this.state.byShare ? 0 : 1;
       toolbar.append(switcher("Measure", ["By share", "Absolute"], measure, first).element);
     }
+    if (this.model.states) {
+      /** @param {number} index */
+      const include = (index) => {
+        this.model.withIdle = index === 1;
+        this.refilter();
+      };
+      toolbar.append(switcher("Time", ["At work", "With idle time"], include).element);
+    }
     toolbar.append(el("span", "spacer"), this.matched, this.search);
     const { processList, threadList } = this.threads;
     const head = el("div", "card-head", el("h2", {}, data.name), this.summary, this.clear);
     head.append(el("span", "spacer"), processList, threadList);
     const notes = (data.comparison?.notes ?? []).map((note) => el("p", "remark", note));
     const timeline = this.timeline ? [this.timeline.element] : [];
-    toolbar.hidden = this.model.unfilteredTotal === 0;
+    toolbar.hidden = this.model.unfilteredTotal === 0 && !this.model.states;
     return el("section", "card profile", head, ...notes, ...timeline, toolbar, this.stage);
   }
 
@@ -136,7 +144,7 @@ export class ProfileCard {
     const parts = [formatWeight(unit, total)];
     if (model.data.periodNs)
       parts.push(`${formatDuration(total * model.data.periodNs)} of CPU time`);
-    if (!this.clear.hidden) parts.push(`${formatShare(total, model.unfilteredTotal)} of all`);
+    if (!this.clear.hidden && !model.withIdle) parts.push(`${formatShare(total, model.unfilteredTotal)} of all`);
     if (this.timeline?.ends) parts.push(this.timeline.describe());
     const caveats = { "in stacks cut short": KIND.cut, "beyond the stack limit": KIND.overflow };
     for (const [label, kind] of Object.entries(caveats)) {

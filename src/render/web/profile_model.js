@@ -1,5 +1,6 @@
 import { KIND } from "./data.js";
 import { baseName } from "./format.js";
+import { IDLE, STATES, stateOfFrame } from "./states.js";
 /** @import { ProfileData } from "./data.js" */
 
 /**
@@ -33,6 +34,15 @@ export class ProfileModel {
       }
       this.parents[node] = open;
     }
+    /** By node, in a profile of wall time: an index into STATES, or -1. */
+    this.states = data.objects.includes("[state]")
+      ? data.functions.map((fn, node) =>
+          node > 0 && this.objectOf(fn) === "[state]" ? stateOfFrame(data.names[fn]) : -1,
+        )
+      : null;
+    this.withIdle = false;
+    /** By state, then by node. */
+    this.stateTotals = this.states ? STATES.map(() => new Float64Array(this.size)) : [];
     this.now = new Weights(this.size);
     /** In a comparison, the earlier profile. @type {Weights | null} */
     this.before = null;
@@ -50,6 +60,10 @@ export class ProfileModel {
   /** @param {Filter} filter */
   filter(filter) {
     this.weigh(this.now, filter, 1);
+    this.stateTotals.forEach((sums, state) => {
+      this.now.self.forEach((weight, node) => (sums[node] = this.states?.[node] === state ? weight : 0));
+      for (let node = this.size - 1; node > 0; --node) sums[this.parents[node]] += sums[node];
+    });
   }
 
   /**
@@ -62,6 +76,7 @@ export class ProfileModel {
     self.fill(0);
     for (let cell = 0; cell < nodes.length; ++cell) {
       if (slices[cell] < filter.from || slices[cell] >= filter.to) continue;
+      if (!this.withIdle && this.states?.[nodes[cell]] === IDLE) continue;
       if (!filter.threads || filter.threads.has(threads[cell])) self[nodes[cell]] += weights[cell];
     }
     total.set(self);

@@ -1,5 +1,6 @@
 import { calleeTree, callerTree } from "./branch.js";
 import { formatShare, formatSigned, formatValue, formatWeight } from "./format.js";
+import { STATES } from "./states.js";
 /** @import { Branch } from "./branch.js" */
 /** @import { ProfileModel } from "./profile_model.js" */
 
@@ -88,6 +89,12 @@ export class ProfileState {
       formatShare(part, whole),
       formatWeight(this.unit, part),
     ];
+    if (branch.byState.length > 0) {
+      const parts = branch.byState.flatMap((ns, state) =>
+        ns > 0 ? [fact(STATES[state].label, ns, branch.total)] : [],
+      );
+      return [fact("Total", branch.total, this.total), ...parts];
+    }
     if (!this.compared) {
       return [fact("Total", branch.total, this.total), fact("Self", branch.self, this.total)];
     }

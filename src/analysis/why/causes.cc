@@ -1,0 +1,136 @@
+#include "analysis/why/causes.h"
+
+#include "analysis/why/timed_fact.h"
+#include "event/syscall_names.h"
+
+namespace ringside::why {
+namespace {
+
+// Of a tracepoint's common_flags.
+constexpr uint64_t kInHardInterrupt = 0x08;
+constexpr uint64_t kInSoftInterrupt = 0x10;
+// A wakeup this soon after a handler began is taken to be that handler's.
+constexpr Nanos kLongestHandler = 200 * kMicrosecond;
+constexpr size_t kMostTimerFunctions = 4096;
+
+bool is_socket(Reason reason) {
+  return reason == Reason::kSocketRead || reason == Reason::kSocketWrite ||
+         reason == Reason::kConnect || reason == Reason::kAccept;
+}
+
+}  // namespace
+
+Causes::Known Causes::know(const WaitReading& reading) {
+  return {reading, texts_.intern(reading.call), texts_.intern(reading.place)};
+}
+
+Cause Causes::complete(const Known& known, const std::optional<CallArguments>& arguments,
+                       const Thread& thread, Nanos now) {
+  Cause cause{.reason = known.reading.reason, .call = known.call};
+  if (cause.reason == Reason::kKernel) cause.place = known.place;
+  if (!arguments || !known.reading.has_arguments) return cause;
+  cause.reason = refine_wait(known.reading, *arguments);
+  if (known.reading.names_descriptor && names_files_) {
+    cause.descriptor =
+        descriptors_.find(thread.pid, thread.tid, static_cast<uint32_t>((*arguments)[0]), now);
+  }
+  return cause;
+}
+
+Cause Causes::of_block(const Event& event, Thread& thread) {
+  Stacks& stacks = context_.system.stacks;
+  const auto [known, is_new] = waits_.try_emplace(event.stack);
+  if (is_new || Stacks::is_transient(event.stack)) {
+    known->second = know(read_wait(stacks.peek(event.stack)));
+  }
+  const std::optional<CallArguments> arguments = call_arguments(stacks.latest_registers());
+  Cause cause = complete(known->second, arguments, thread, event.time);
+  cause.stack = lasting(event.stack);
+  if (cause.reason == Reason::kSemaphore && arguments) thread.semaphore = (*arguments)[0];
+  return cause;
+}
+
+// The fact's lines are the state's letter, the system call's number and arguments, then the
+// kernel's functions.
+Thread::Glimpse Causes::glimpse(const Thread& thread, Nanos& read_at) {
+  const auto fact = ask_timed(context_.catalog, "thread-wait", std::to_string(thread.tid));
+  if (!fact) return {};
+  read_at = std::max(read_at, fact->answered);
+  const std::vector<std::string_view> lines = split(fact->text, '\n');
+  if (lines.size() < 2 || lines[0].find_first_of("RZX") != lines[0].npos) return {};
+
+  std::vector<Frame> frames;
+  for (const std::string_view name : std::span(lines).subspan(2)) {
+    frames.push_back({.symbol = name, .in_kernel = true});
+  }
+  const std::vector<std::string_view> words = split_words(lines[1]);
+  std::optional<CallArguments> arguments;
+  std::string_view call;
+  if (words.size() > 3) {
+    call = syscall_name(parse_integer<int64_t>(words[0]).value_or(-1));
+    arguments.emplace();
+    for (size_t i = 0; i < arguments->size(); ++i) {
+      std::string_view word = words[i + 1];
+      take_prefix(word, "0x");
+      (*arguments)[i] = parse_integer<uint64_t>(word, 16).value_or(0);
+    }
+  }
+  Cause cause = complete(know(read_wait({frames}, call)), arguments, thread, fact->answered);
+  if (lines[0] == "T" || lines[0] == "t") cause = {.reason = Reason::kStopped};
+  return {fact->answered, cause};
+}
+
+Causes::Interrupt& Causes::interrupt_on(int cpu) {
+  const auto index = static_cast<uint16_t>(cpu);
+  if (index >= interrupts_.size()) interrupts_.resize(index + 1U);
+  return interrupts_[index];
+}
+
+bool Causes::on_timer(const Event& event, uint64_t function) {
+  interrupt_on(event.cpu) = {event.time, {Agent::kTimer}};
+  if (timers_.size() >= kMostTimerFunctions) timers_.clear();
+  const auto [known, is_new] = timers_.try_emplace(function);
+  if (is_new) {
+    const auto symbol = context_.system.kernel_symbols.symbol_at(function);
+    known->second = symbol && symbol->name.starts_with("sched_cfs_period_timer");
+  }
+  return known->second;
+}
+
+void Causes::on_interrupt(const Event& event, std::string_view name) {
+  interrupt_on(event.cpu) = {event.time, {.agent = Agent::kInterrupt, .name = texts_.intern(name)}};
+}
+
+std::optional<Agent> Causes::interrupt_in(StackId stack) {
+  if (stack == StackId::kNone) return std::nullopt;
+  const auto [known, is_new] = wakeups_.try_emplace(stack);
+  if (is_new || Stacks::is_transient(stack)) {
+    known->second = read_interrupt(context_.system.stacks.peek(stack));
+  }
+  return known->second;
+}
+
+Other Causes::waker(const Event& event, uint64_t flags, const Cause& wait) {
+  const Tasks& tasks = context_.system.tasks;
+  const auto running_task = [&] {
+    return Other{tasks.is_followed(event.tid) ? Agent::kTarget : Agent::kTask, event.pid,
+                 texts_.intern(tasks.name(event.tid)), lasting(event.stack)};
+  };
+  if ((flags & (kInHardInterrupt | kInSoftInterrupt)) == 0) {
+    return event.tid != 0 ? running_task() : Other{Agent::kInterrupt};
+  }
+  // An interrupt's stack goes on into whatever it interrupted, so it is not kept.
+  if (const std::optional<Agent> agent = interrupt_in(event.stack)) {
+    return *agent == Agent::kTask ? running_task() : Other{*agent};
+  }
+  if ((flags & kInHardInterrupt) != 0) {
+    const Interrupt& latest = interrupt_on(event.cpu);
+    return event.time - latest.time < kLongestHandler ? latest.source : Other{Agent::kInterrupt};
+  }
+  if (!is_socket(wait.reason)) return {Agent::kSoftInterrupt};
+  const bool sent_it = event.stack == StackId::kNone && descriptors_.seems_local(wait.descriptor) &&
+                       event.tid != 0 && !tasks.name(event.tid).starts_with("ksoftirqd/");
+  return sent_it ? running_task() : Other{Agent::kNetwork};
+}
+
+}  // namespace ringside::why

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "analysis/analyzer.h"
+#include "analysis/why/descriptors.h"
+#include "analysis/why/ledger.h"
+#include "analysis/why/stack_reading.h"
+
+namespace ringside::why {
+
+// Makes causes and wakers out of stacks, registers, interrupts and /proc.
+class Causes {
+ public:
+  Causes(const Context& context, Interner& texts, Descriptors& descriptors, bool names_files)
+      : context_(context), texts_(texts), descriptors_(descriptors), names_files_(names_files) {}
+
+  // The event has the stack of a thread that leaves its CPU to block.
+  Cause of_block(const Event& event, Thread& thread);
+  // Its time is kNever unless /proc shows the thread blocked. `read_at` is set either way.
+  Thread::Glimpse glimpse(const Thread& thread, Nanos& read_at);
+
+  // True for the timer that refills a cgroup's CPU quota.
+  bool on_timer(const Event& event, uint64_t function);
+  void on_interrupt(const Event& event, std::string_view name);
+  // For a sched_waking, with or without a stack. `flags` are its common_flags.
+  Other waker(const Event& event, uint64_t flags, const Cause& wait);
+
+  StackId lasting(StackId stack) const {
+    return Stacks::is_transient(stack) ? StackId::kNone : stack;
+  }
+
+ private:
+  struct Known {
+    WaitReading reading;
+    TextId call = 0;
+    TextId place = 0;
+  };
+  struct Interrupt {
+    Nanos time = 0;
+    Other source;
+  };
+
+  Known know(const WaitReading& reading);
+  Cause complete(const Known& known, const std::optional<CallArguments>& arguments,
+                 const Thread& thread, Nanos now);
+  std::optional<Agent> interrupt_in(StackId stack);
+  Interrupt& interrupt_on(int cpu);
+
+  const Context& context_;
+  Interner& texts_;
+  Descriptors& descriptors_;
+  bool names_files_;
+  absl::flat_hash_map<StackId, Known> waits_;
+  absl::flat_hash_map<StackId, std::optional<Agent>> wakeups_;
+  absl::flat_hash_map<uint64_t, bool> timers_;
+  std::vector<Interrupt> interrupts_;  // the latest on each CPU
+};
+
+}  // namespace ringside::why

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "analysis/why/cause.h"
+#include "base/interner.h"
+#include "event/catalog.h"
+
+namespace ringside::why {
+
+// The files and peers behind the descriptors that threads wait on.
+//
+//   blocks on fd 7        close(7)?         /proc is read
+//   -----|-------------------|-------------------|------>
+//
+// A name counts only once the events up to its reading have shown that the descriptor stayed open.
+class Descriptors {
+ public:
+  struct Description {
+    TextId name = 0;        // empty if unknown
+    bool accepted = false;  // a connection that came to a listening socket
+    bool is_local = false;  // its peer is on loopback
+  };
+
+  Descriptors(Catalog& catalog, Interner& texts) : catalog_(catalog), texts_(texts) {}
+
+  DescriptorId find(int pid, int tid, uint32_t fd, Nanos now);
+  void on_close(int pid, uint32_t first, uint32_t last, Nanos now);
+  // The process has ended, so /proc had either the right answer or none.
+  void forget(int pid) { on_close(pid, 0, UINT32_MAX, kNever); }
+  // Closes may have been lost.
+  void distrust(Nanos now);
+
+  // As far as the events up to `now` bear it out.
+  Description describe(DescriptorId id, Nanos now) const {
+    return now >= confirmed_at(id) ? entries_[id].description : Description{};
+  }
+  Nanos confirmed_at(DescriptorId id) const { return entries_[id].read_at; }
+  // Not yet confirmed, so only a hint.
+  bool seems_local(DescriptorId id) const { return entries_[id].description.is_local; }
+  uint64_t dropped() const { return dropped_; }
+
+ private:
+  struct Entry {
+    Description description;
+    Nanos read_at = 0;
+  };
+
+  struct Open {
+    DescriptorId id = kNoDescriptor;
+    Nanos next_asking = 0;
+  };
+
+  std::optional<Entry> ask(int tid, uint32_t fd, Nanos now);
+  void retire(DescriptorId id, Nanos now);
+
+  Catalog& catalog_;
+  Interner& texts_;
+  std::vector<Entry> entries_{1};
+  std::map<std::pair<int, uint32_t>, Open> open_;
+  Nanos paid_until_ = 0;
+  uint64_t dropped_ = 0;
+};
+
+}  // namespace ringside::why
