@@ -72,6 +72,12 @@ Result<const Schema*> FakeCatalog::probe(const ProbeName& name) {
 }
 
 Result<std::string> FakeCatalog::fact(std::string_view kind, std::string_view subject) {
+  if (const auto next = next_facts.find(fmt::format("{} {}", kind, subject));
+      next != next_facts.end() && !next->second.empty()) {
+    std::string answer = std::move(next->second.front());
+    next->second.pop_front();
+    return answer;
+  }
   const auto found = facts.find(fmt::format("{} {}", kind, subject));
   if (found == facts.end()) return system_error(ENOENT, fmt::format("cannot read {}", subject));
   return found->second;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 #include <variant>
@@ -24,6 +25,8 @@ class FakeCatalog final : public Catalog {
   Result<std::string> fact(std::string_view kind, std::string_view subject) override;
 
   std::map<std::string, std::string> facts;  // by "KIND SUBJECT"
+  // Answers that change: these come first, each once.
+  std::map<std::string, std::deque<std::string>> next_facts;
 
  private:
   Result<std::string> format_of(std::string_view system, std::string_view name) override;

@@ -45,7 +45,13 @@ export class FlameGraph {
     this.element = el(
       "div",
       "flame",
-      el("div", "flame-bar", this.detail, this.resetButton, state.model.states ? stateLegend() : keys),
+      el(
+        "div",
+        "flame-bar",
+        this.detail,
+        this.resetButton,
+        state.model.states ? stateLegend() : keys,
+      ),
       el("div", "flame-stage", this.canvas, this.outline),
       this.deeper,
     );

@@ -29,7 +29,9 @@ function showPage() {
   const told = page.run.command === "why" ? TABLES_IN_FINDINGS : [];
   /** @type {{element: HTMLElement, update: () => void}[]} */
   const cards = [
-    ...(page.tables ?? []).filter(({ name }) => !told.includes(name)).map((table) => new TableCard(table)),
+    ...(page.tables ?? [])
+      .filter(({ name }) => !told.includes(name))
+      .map((table) => new TableCard(table)),
     ...(page.heatMaps ?? [])
       .filter(({ rows }) => rows.length > 0)
       .map((map) => new HeatMapCard(map)),

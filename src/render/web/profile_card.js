@@ -144,7 +144,8 @@ export class ProfileCard {
     const parts = [formatWeight(unit, total)];
     if (model.data.periodNs)
       parts.push(`${formatDuration(total * model.data.periodNs)} of CPU time`);
-    if (!this.clear.hidden && !model.withIdle) parts.push(`${formatShare(total, model.unfilteredTotal)} of all`);
+    if (!this.clear.hidden && !model.withIdle)
+      parts.push(`${formatShare(total, model.unfilteredTotal)} of all`);
     if (this.timeline?.ends) parts.push(this.timeline.describe());
     const caveats = { "in stacks cut short": KIND.cut, "beyond the stack limit": KIND.overflow };
     for (const [label, kind] of Object.entries(caveats)) {

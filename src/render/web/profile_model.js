@@ -61,7 +61,9 @@ export class ProfileModel {
   filter(filter) {
     this.weigh(this.now, filter, 1);
     this.stateTotals.forEach((sums, state) => {
-      this.now.self.forEach((weight, node) => (sums[node] = this.states?.[node] === state ? weight : 0));
+      this.now.self.forEach(
+        (weight, node) => (sums[node] = this.states?.[node] === state ? weight : 0),
+      );
       for (let node = this.size - 1; node > 0; --node) sums[this.parents[node]] += sums[node];
     });
   }

@@ -20,7 +20,7 @@ const TRACK_CATEGORIES = [...STATES, { key: "other", label: "Other tasks" }];
  */
 function firstSliceAfter(slices, ns) {
   let low = 0;
-  for (let high = slices.length; low < high; ) {
+  for (let high = slices.length; low < high;) {
     const middle = (low + high) >> 1;
     if (slices[middle].at + slices[middle].ns > ns) high = middle;
     else low = middle + 1;
@@ -221,9 +221,10 @@ export class TracksCard {
     columns.forEach((cover, category) => {
       context.fillStyle = themeValue(`--${TRACK_CATEGORIES[category].key}`);
       for (let x = TRACK_LABELS, end; x < cover.length; x = end) {
-        for (end = x + 1; cover[x] === 1 && cover[end] === 1; ) ++end;
+        for (end = x + 1; cover[x] === 1 && cover[end] === 1;) ++end;
         stacked[x] += cover[x];
-        if (cover[x] > 0) context.fillRect(x, y + tall * (1 - stacked[x]), end - x, tall * cover[x]);
+        if (cover[x] > 0)
+          context.fillRect(x, y + tall * (1 - stacked[x]), end - x, tall * cover[x]);
       }
     });
     context.fillStyle = themeValue("--frame-ink");
@@ -266,7 +267,9 @@ export class TracksCard {
     const slice = track?.slices[firstSliceAfter(track.slices, ns)];
     if (!slice || slice.at > ns || event.offsetX < TRACK_LABELS) return hideTooltip();
     const { texts, stacks } = this.data;
-    const facts = (slice.details ?? []).map((text, at) => el("span", at % 2 ? "" : "muted", texts[text]));
+    const facts = (slice.details ?? []).map((text, at) =>
+      el("span", at % 2 ? "" : "muted", texts[text]),
+    );
     for (const [category, part] of slice.blend ?? []) {
       const label = TRACK_CATEGORIES[this.categories[category]]?.label ?? texts[category];
       facts.push(el("span", "muted", label), el("span", {}, formatShare(part, slice.ns)));

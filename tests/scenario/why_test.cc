@@ -1,0 +1,220 @@
+#include <gtest/gtest.h>
+
+#include "base/text.h"
+#include "support/scenario.h"
+
+namespace ringside::testing {
+namespace {
+
+// Times are in milliseconds. 10 is the target `app`; 20 and 30 are `hog` and `cron`.
+class WhyStory : public Scenario {
+ public:
+  using Functions = std::vector<std::string>;
+  enum State : uint8_t { kR = 0, kS = 1, kD = 2, kX = 16 };
+  static constexpr int64_t kPeriodTimer = static_cast<int64_t>(0xffffffff81000008);
+
+  WhyStory() {
+    catalog.add(
+        "sched:sched_switch",
+        "char prev_comm[16]; int prev_pid; int prev_prio; long prev_state; "
+        "char next_comm[16]; int next_pid; int next_prio",
+        R"("%s", __print_flags(REC->prev_state, "|", { 1, "S" }, { 2, "D" }, { 16, "X" }))");
+    for (const char* name :
+         {"sched:sched_wakeup", "sched:sched_wakeup_new", "sched:sched_waking"}) {
+      catalog.add(name, "char comm[16]; int pid; int prio; int target_cpu", R"("%d", REC->pid)");
+    }
+    catalog.add("sched:sched_migrate_task", "int pid; int dest_cpu", R"("%d", REC->pid)");
+    catalog.add("timer:hrtimer_expire_entry", "void * hrtimer; void * function", R"("")");
+    catalog.add("irq:irq_handler_entry", "int irq; __data_loc char[] name", R"("%d", REC->irq)");
+    // The first function that a story names is at kPeriodTimer.
+    hit({1, 0, 3}, "sched:sched_waking", {{"pid", 99}}, {"sched_cfs_period_timer"});
+    add_task(10, "app", true);
+    add_task(20, "hog", false);
+    add_task(30, "cron", false);
+  }
+
+  void add_task(int tid, const std::string& name, bool is_target, int pid = 0) {
+    names_[tid] = name;
+    task(tid, name, 0, pid);
+    if (is_target) target(tid);
+  }
+  void swap(Nanos ms, int prev, int state, int next, int cpu = 0, Functions stack = {"schedule"}) {
+    hit({ms * kMillisecond, prev, cpu}, "sched:sched_switch",
+        {{"prev_comm", names_[prev]},
+         {"prev_pid", prev},
+         {"prev_state", state},
+         {"next_comm", names_[next]},
+         {"next_pid", next}},
+        std::move(stack));
+  }
+  // On CPU 0, from `cpu`.
+  void wake(Nanos ms, int tid, int waker, int cpu, int flags = 0, Functions stack = {"wake_up"}) {
+    const At at{ms * kMillisecond, waker, cpu};
+    hit(at, "sched:sched_waking", {{"pid", tid}, {"common_flags", flags}}, std::move(stack));
+    hit(at, "sched:sched_wakeup", {{"pid", tid}});
+  }
+  void refill(Nanos ms, int running, int64_t timer) {
+    hit({ms * kMillisecond, running, 0}, "timer:hrtimer_expire_entry",
+        {{"function", kPeriodTimer}, {"hrtimer", timer}});
+  }
+
+  std::string told(Nanos end_ms, Functions words = {}) {
+    end = end_ms * kMillisecond;
+    words.insert(words.begin(), "why");
+    outcome = run(words);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome.out;
+  }
+  // The line of one JSON table.
+  std::string table(Nanos end_ms, const std::string& name) {
+    return lines_with(told(end_ms, {"--json"}), fmt::format(R"("name":"{}")", name)).at(0);
+  }
+
+  Outcome outcome;
+
+ private:
+  std::map<int, std::string> names_;
+};
+
+#define EXPECT_TOLD(text, part) EXPECT_NE((text).find(part), std::string::npos) << (text)
+
+TEST(Why, AWaitIsSharedAmongAllWhoHeldTheCpu) {
+  WhyStory story;
+  story.swap(10, 10, WhyStory::kR, 20);
+  story.swap(70, 20, WhyStory::kR, 30);
+  story.swap(75, 30, WhyStory::kS, 10);
+  const std::string text = story.told(100);
+  EXPECT_TOLD(text, " 1.  65.0 ms    65%  app waited for a CPU\n");
+  EXPECT_TOLD(text, "held by  hog (20) 60.0 ms, cron (30) 5.00 ms\n");
+  EXPECT_TOLD(text, " 2.  35.0 ms    35%  app ran\n");
+  const std::string holders = story.table(100, "waited_for_cpu");
+  EXPECT_TOLD(holders, R"([{"comm":"hog","pid":20,"total_ns":60000000,)");
+}
+
+TEST(Why, AMigratedWaitIsChargedToEachCpuInTurn) {
+  WhyStory story;
+  story.swap(10, 10, WhyStory::kR, 20);
+  story.hit({40 * kMillisecond, 30, 1}, "sched:sched_migrate_task", {{"pid", 10}, {"dest_cpu", 1}});
+  story.swap(60, 30, WhyStory::kS, 10, 1);
+  const std::string text = story.told(70);
+  EXPECT_TOLD(text, "held by  hog (20) 30.0 ms, cron (30) 20.0 ms\n");
+}
+
+TEST(Why, AnInterruptIsNotTheTaskThatItLandedOn) {
+  const auto waker_of = [](int flags, WhyStory::Functions stack) {
+    WhyStory story;
+    story.swap(1, 10, WhyStory::kD, 0, 0, {"io_schedule", "ext4_sync_file", "__x64_sys_fsync"});
+    story.wake(9, 10, 20, 1, flags, std::move(stack));
+    story.swap(9, 0, WhyStory::kR, 10);
+    EXPECT_TOLD(story.told(10), " 1.  8.00 ms    80%  app waited for fsync\n");
+    return std::string(trim(lines_with(story.outcome.out, "woken by").at(0)));
+  };
+  EXPECT_EQ(waker_of(0, {"wake_up"}), "woken by  hog (20)");
+  EXPECT_EQ(waker_of(8, {"bio_endio", "asm_common_interrupt"}), "woken by  the disk");
+  EXPECT_EQ(waker_of(8, {"hrtimer_wakeup", "asm_sysvec", "bio_endio"}), "woken by  a timer");
+  EXPECT_EQ(waker_of(16, {"net_rx_action", "asm_common_interrupt", "tcp_sendmsg"}),
+            "woken by  the network");
+  EXPECT_EQ(waker_of(16, {"net_rx_action", "do_softirq", "tcp_sendmsg"}), "woken by  hog (20)");
+}
+
+TEST(Why, AGapIsUnexplainedUntilTheThreadIsSeenAgain) {
+  WhyStory story;
+  story.swap(10, 10, WhyStory::kS, 0, 0, {"do_nanosleep"});
+  story.gap(0, 20 * kMillisecond, 30 * kMillisecond, 5);
+  story.wake(50, 10, 0, 0, 8);
+  story.swap(50, 0, WhyStory::kR, 10);
+  const std::string times = story.table(100, "time");
+  EXPECT_TOLD(times, R"("running","total_ns":60000000},{"state":"runnable","total_ns":0},)"
+                     R"({"state":"blocked","total_ns":10000000})");
+  EXPECT_TOLD(story.table(100, "unexplained"), R"("total_ns":30000000,"wall_ns":100000000)");
+}
+
+TEST(Why, AMissingSwitchIsUnexplainedFromTheLastEventOn) {
+  WhyStory story;
+  story.swap(10, 10, WhyStory::kR, 20);
+  story.swap(40, 20, WhyStory::kR, 30);
+  story.swap(60, 10, WhyStory::kX, 0);
+  EXPECT_TOLD(story.table(100, "unexplained"), R"("total_ns":20000000,"wall_ns":60000000)");
+  EXPECT_TOLD(story.told(100), "held by  hog (20) 30.0 ms\n");
+}
+
+TEST(Why, ThreadsWithNoEventsAreExplainedByProc) {
+  WhyStory story;
+  story.catalog.facts["timed thread-wait 10"] = "0 0\nS\n202 0x5000 0x80 0x2\nfutex_wait";
+  for (const int tid : {11, 12}) {
+    story.add_task(tid, fmt::format("pool-{}", tid), true, 10);
+    story.catalog.facts[fmt::format("timed thread-wait {}", tid)] =
+        "0 0\nS\n232 0x4 0x0 0x1\nep_poll";
+  }
+  story.add_task(13, "unseen", true, 10);
+  const std::string text = story.told(100);
+  EXPECT_TOLD(text, " 1.   100 ms   100%  app waited for a lock\n");
+  EXPECT_EQ(lines_with(text, " 2. ").size(), 0U);
+  EXPECT_TOLD(story.told(100, {"-v"}), "200 ms   100%  pool-* waited for events\n");
+  EXPECT_TOLD(story.table(100, "unexplained"), R"("total_ns":100000000,"wall_ns":400000000)");
+}
+
+TEST(Why, ThrottlingIsNoMoreThanTheKernelCounted) {
+  const auto holders = [](Nanos counted_ms) {
+    WhyStory story;
+    story.catalog.facts["cpu-quota 10"] = "20000000 100000000\n/box\n/cg/box";
+    story.swap(20, 10, WhyStory::kR, 20);
+    story.refill(60, 20, 2);  // another cgroup's
+    story.refill(100, 20, 1);
+    story.swap(101, 20, WhyStory::kR, 10);
+    // The first reading is the baseline.
+    story.catalog.next_facts["timed cpu-throttling /cg/box"] = {
+        "1 1\n50 7000000000",
+        fmt::format("110000000 110000000\n51 {}", 7 * kSecond + counted_ms * kMillisecond)};
+    return story.told(110);
+  };
+  const std::string throttled = holders(80);
+  EXPECT_TOLD(throttled, " 1.  80.0 ms    73%  app was throttled by its cgroup's CPU quota\n");
+  EXPECT_TOLD(throttled, "quota  /box allows 20.0 ms of CPU every 100 ms\n");
+  EXPECT_TOLD(holders(30), "held by  hog (20) 51.0 ms\n");
+  EXPECT_EQ(lines_with(holders(0), "throttled").size(), 0U);
+}
+
+TEST(Why, ThanTellsLongStallsWithTheirChainsAndNoIdleness) {
+  WhyStory story;
+  story.add_task(11, "writer\x1b", true, 10);
+  story.swap(1, 11, WhyStory::kD, 0, 1, {"io_schedule", "filemap_read", "ksys_read"});
+  story.swap(2, 10, WhyStory::kD, 0, 0, {"__mutex_lock", "ksys_write"});
+  story.hit({42 * kMillisecond, 0, 1}, "sched:sched_waking", {{"pid", 11}, {"common_flags", 8}},
+            {"bio_endio"});
+  story.hit({42 * kMillisecond, 0, 1}, "sched:sched_wakeup", {{"pid", 11}, {"target_cpu", 1}});
+  story.swap(42, 0, WhyStory::kR, 11, 1);
+  story.wake(52, 10, 11, 1);
+  story.swap(52, 0, WhyStory::kR, 10);
+  story.swap(53, 10, WhyStory::kS, 0, 0, {"ep_poll"});
+  story.wake(190, 10, 11, 1);
+  story.swap(190, 0, WhyStory::kR, 10);
+  const std::string text = story.told(200, {"--than", "45ms"});
+  EXPECT_EQ(lines_with(text, "stalled for"), WhyStory::Functions{"app (10) stalled for 50.0 ms"});
+  EXPECT_TOLD(text, "40.0 ms    while writer\\x1b (11) waited for a disk read, in read\n");
+  EXPECT_TOLD(text, "woken by the disk\n   10.0 ms    while writer\\x1b (11) ran\n");
+}
+
+TEST(Why, IntervalsCutASpanAndLoseNothing) {
+  WhyStory story;
+  story.swap(30, 10, WhyStory::kS, 0, 0, {"do_nanosleep"});
+  story.wake(170, 10, 0, 0, 8);
+  story.swap(170, 0, WhyStory::kR, 10);
+  const std::string text = story.told(199, {"-i", "100ms"});
+  EXPECT_EQ(lines_with(text, " 1.  70.0 ms").size(), 2U) << text;
+}
+
+TEST(Why, TheSteadyStateAllocatesNothing) {
+  WhyStory story;
+  constexpr Nanos kRounds = 40'000;  // more than a CPU's history holds
+  for (Nanos round = 0; round < kRounds; ++round) {
+    story.swap(round * 3 + 1, 10, WhyStory::kS, 20, 0, {"do_nanosleep"});
+    story.wake(round * 3 + 2, 10, 20, 0);
+    story.swap(round * 3 + 3, 20, WhyStory::kR, 10);
+  }
+  story.told(kRounds * 3 + 1);
+  EXPECT_EQ(story.outcome.late_allocations, 0U);
+}
+
+}  // namespace
+}  // namespace ringside::testing
