@@ -74,7 +74,7 @@ void warn_of_missed_undoing(const EventSpec& spec, const Targets& targets, Messa
 
 Result<> watch_named_task_too(EventSpec& spec, bool nested_namespace) {
   if (spec.scope != EventSpec::Scope::kRunningTask || spec.is_counted() || spec.is_pulled() ||
-      !is_sent_to_two_tasks(*spec.schema)) {
+      spec.may_come_twice || !is_sent_to_two_tasks(*spec.schema)) {
     return {};
   }
   spec.scope = EventSpec::Scope::kRunningOrNamedTask;

@@ -17,7 +17,17 @@ import pytest
 
 from guest import WITH_DISK
 from perfetto_trace import PerfettoTrace
-from support import BUILD, RINGSIDE, ROOT, Lines, read_until, ringside, run, wait_until
+from support import (
+    BUILD,
+    RINGSIDE,
+    ROOT,
+    Lines,
+    read_tracefs,
+    read_until,
+    ringside,
+    run,
+    wait_until,
+)
 
 STALLS = str(BUILD / "tests" / "stalls")
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
@@ -236,7 +246,9 @@ for _ in range(5):
         for r in why("--", sys.executable, "-c", work).rows("blocked_on")
         if r["syscall"] == "fsync"
     ]
-    assert syncs and {row["object"] for row in syncs} <= {None, f"{tmp_path}/synced"}
+    has_paths = "__filename_val" in read_tracefs("events/syscalls/sys_enter_openat/format")
+    allowed = {f"{tmp_path}/synced"} | (set() if has_paths else {None})
+    assert syncs and {row["object"] for row in syncs} <= allowed
 
 
 def test_than_follows_the_chain_and_a_replay_says_the_same(tmp_path):

@@ -19,19 +19,36 @@ constexpr Nanos kDearestNaming = 20 * kMillisecond;
 }  // namespace
 
 DescriptorId Descriptors::find(int pid, int tid, uint32_t fd, Nanos now) {
+  if (entries_.size() >= kMostDescriptors || open_.size() >= kMostDescriptors) {
+    ++dropped_;
+    return kNoDescriptor;
+  }
   Open& open = open_[{pid, fd}];
   if (now < open.next_asking) return open.id;
-  if (entries_.size() >= kMostDescriptors || paid_until_ > now + kNamingBurst) {
-    dropped_ += open.id == kNoDescriptor ? 1 : 0;
-    return open.id;
+  const bool affordable = paid_until_ <= now + kNamingBurst;
+  std::optional<Entry> entry = affordable ? ask(tid, fd, now) : std::nullopt;
+  if (affordable) open.next_asking = now + (entry ? kNameLasts : kNameLasts / 20);
+  if (open.id != kNoDescriptor) {
+    const Entry& old = entries_[open.id];
+    if (!entry || old.read_at > now || entry->description.name == old.description.name)
+      return open.id;
+  } else if (!entry && open.path.empty()) {
+    dropped_ += affordable ? 0 : 1;
+    return kNoDescriptor;
   }
-  const std::optional<Entry> entry = ask(tid, fd, now);
-  open.next_asking = now + (entry ? kNameLasts : kNameLasts / 20);
-  const Entry& old = entries_[open.id];
-  if (!entry || old.read_at > now || entry->description.name == old.description.name)
-    return open.id;
-  entries_.push_back(*entry);
+  entries_.push_back(entry.value_or(Entry{}));
+  entries_.back().opened_as = texts_.intern(open.path);
   return open.id = static_cast<DescriptorId>(entries_.size() - 1);
+}
+
+void Descriptors::on_open(int pid, uint32_t fd, std::string_view path, Nanos now) {
+  on_close(pid, fd, fd, now);
+  if (!path.empty() && open_.size() < kMostDescriptors) open_[{pid, fd}].path = path;
+}
+
+void Descriptors::on_duplicate(int pid, uint32_t from, uint32_t to, Nanos now) {
+  const auto source = open_.find({pid, from});
+  if (from != to) on_open(pid, to, source != open_.end() ? source->second.path : "", now);
 }
 
 std::optional<Descriptors::Entry> Descriptors::ask(int tid, uint32_t fd, Nanos now) {
@@ -50,7 +67,7 @@ std::optional<Descriptors::Entry> Descriptors::ask(int tid, uint32_t fd, Nanos n
 }
 
 void Descriptors::retire(DescriptorId id, Nanos now) {
-  if (now <= entries_[id].read_at) entries_[id] = {};
+  if (now <= entries_[id].read_at) entries_[id] = {.opened_as = entries_[id].opened_as};
 }
 
 void Descriptors::on_close(int pid, uint32_t first, uint32_t last, Nanos now) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "analysis/why/cause.h"
@@ -16,6 +17,7 @@ namespace ringside::why {
 //   -----|-------------------|-------------------|------>
 //
 // A name counts only once the events up to its reading have shown that the descriptor stayed open.
+// Failing that, it is the path as the program gave it to openat, where the kernel reports that.
 class Descriptors {
  public:
   struct Description {
@@ -27,6 +29,8 @@ class Descriptors {
   Descriptors(Catalog& catalog, Interner& texts) : catalog_(catalog), texts_(texts) {}
 
   DescriptorId find(int pid, int tid, uint32_t fd, Nanos now);
+  void on_open(int pid, uint32_t fd, std::string_view path, Nanos now);
+  void on_duplicate(int pid, uint32_t from, uint32_t to, Nanos now);
   void on_close(int pid, uint32_t first, uint32_t last, Nanos now);
   // The process has ended, so /proc had either the right answer or none.
   void forget(int pid) { on_close(pid, 0, UINT32_MAX, kNever); }
@@ -35,7 +39,9 @@ class Descriptors {
 
   // As far as the events up to `now` bear it out.
   Description describe(DescriptorId id, Nanos now) const {
-    return now >= confirmed_at(id) ? entries_[id].description : Description{};
+    const Entry& entry = entries_[id];
+    return now >= entry.read_at && entry.description.name != 0 ? entry.description
+                                                               : Description{entry.opened_as};
   }
   Nanos confirmed_at(DescriptorId id) const { return entries_[id].read_at; }
   // Not yet confirmed, so only a hint.
@@ -46,11 +52,13 @@ class Descriptors {
   struct Entry {
     Description description;
     Nanos read_at = 0;
+    TextId opened_as = 0;
   };
 
   struct Open {
     DescriptorId id = kNoDescriptor;
     Nanos next_asking = 0;
+    std::string path;
   };
 
   std::optional<Entry> ask(int tid, uint32_t fd, Nanos now);

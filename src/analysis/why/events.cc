@@ -55,10 +55,14 @@ Result<Plan> Events::plan(const Context& context, uint64_t frequency) {
   // A kernel can lack these, and the newer ones more often. Without the first, no file is named.
   sees_closes = add(Role::kClose, "syscalls:sys_enter_close", "fd", "fd", {}).ok();
   if (sees_closes) {
-    std::ignore = add(Role::kClose, "syscalls:sys_enter_dup2", "newfd", "newfd", {});
-    std::ignore = add(Role::kClose, "syscalls:sys_enter_dup3", "newfd", "newfd", {});
+    std::ignore = add(Role::kDuplicate, "syscalls:sys_enter_dup2", "newfd", "oldfd", {});
+    std::ignore = add(Role::kDuplicate, "syscalls:sys_enter_dup3", "newfd", "oldfd", {});
     std::ignore = add(Role::kClose, "syscalls:sys_enter_close_range", "fd", "max_fd", {});
     std::ignore = add(Role::kExec, "sched:sched_process_exec", "pid", "old_pid", {});
+    // Only recent kernels copy the path into the event.
+    if (add(Role::kOpen, "syscalls:sys_enter_openat", "__filename_val", "dfd", {}).ok()) {
+      std::ignore = add(Role::kOpened, "syscalls:sys_exit_openat", "ret", "ret", {});
+    }
   }
   return plan;
 }

@@ -22,7 +22,11 @@ struct Events {
     kSample,
     kTimer,
     kInterrupt,
+    // The rest are about descriptors.
     kClose,
+    kDuplicate,
+    kOpen,
+    kOpened,
     kExec,
   };
   struct Slot {

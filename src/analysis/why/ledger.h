@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <string>
 
 #include "analysis/why/cpu_history.h"
 
@@ -55,6 +56,7 @@ struct Thread {
   Waker waker;
   Glimpse glimpse;
   uint64_t semaphore = 0;  // the address of the last one that it waited on
+  std::string opening;     // the path, during an openat
   Recent<Span, 256> history;
 
   Tally cpu_waits;  // since the last report

@@ -37,8 +37,8 @@ void Tracker::on_event(const Event& event) {
       cpu_waits_.cpu(event.cpu).forget(event.time);
     } else if (slot.role == Role::kWakeup) {
       distrust(static_cast<int>(first()));
-    } else if (slot.role == Role::kClose) {
-      on_close(event, slot);
+    } else if (slot.role >= Role::kClose) {
+      descriptors.distrust(event.time);
     }
     return;
   }
@@ -86,20 +86,29 @@ void Tracker::on_event(const Event& event) {
     case Role::kInterrupt:
       causes_.on_interrupt(event, slot.first->text(event.payload));
       break;
-    case Role::kClose:
-      on_close(event, slot);
-      break;
-    case Role::kExec:
-      descriptors.on_close(event.pid, 0, UINT32_MAX, event.time);
-      break;
-    case Role::kSwitch:
-      break;
+    default:
+      on_descriptor(event, slot);
   }
 }
 
-void Tracker::on_close(const Event& event, const Events::Slot& slot) {
-  descriptors.on_close(event.pid, static_cast<uint32_t>(slot.first->integer(event.payload)),
-                       static_cast<uint32_t>(slot.second->integer(event.payload)), event.time);
+void Tracker::on_descriptor(const Event& event, const Events::Slot& slot) {
+  using Role = Events::Role;
+  if (slot.role == Role::kExec) return descriptors.on_close(event.pid, 0, UINT32_MAX, event.time);
+  Thread* thread = ledger.live(event.tid);
+  if (slot.role == Role::kOpen) {
+    if (thread != nullptr) thread->opening = slot.first->text(event.payload);
+    return;
+  }
+  const auto first = static_cast<uint32_t>(slot.first->integer(event.payload));
+  const auto second = static_cast<uint32_t>(slot.second->integer(event.payload));
+  if (slot.role == Role::kClose) {
+    descriptors.on_close(event.pid, first, second, event.time);
+  } else if (slot.role == Role::kDuplicate) {
+    descriptors.on_duplicate(event.pid, second, first, event.time);
+  } else if (thread != nullptr) {
+    if (first <= INT32_MAX) descriptors.on_open(event.pid, first, thread->opening, event.time);
+    thread->opening.clear();
+  }
 }
 
 void Tracker::on_switch(const Event& event, const Events::Slot& slot) {

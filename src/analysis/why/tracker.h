@@ -55,7 +55,7 @@ class Tracker {
   void on_wakeup(Thread& thread, Nanos time, int cpu);
   void on_birth(const Event& event, int tid, int cpu);
   void on_seen_running(const Event& event);
-  void on_close(const Event& event, const Events::Slot& slot);
+  void on_descriptor(const Event& event, const Events::Slot& slot);
 
   // Null unless it is a target.
   Thread* thread_at(int tid, Nanos time);

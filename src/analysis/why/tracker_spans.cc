@@ -99,6 +99,7 @@ void Tracker::lose_track(Nanos time) {
     enter(*thread, Phase::kUnknown, time, -1);
     thread->leaving = {.reason = Reason::kNotSeen};
     thread->waker = {};
+    thread->opening.clear();
   }
   descriptors.distrust(time);
 }
