@@ -33,7 +33,7 @@ Result<> check_attributes(const Selector& selector, std::string_view text, const
 }
 
 Result<EventSpec> nested_command_spec(const Selector& selector) {
-  for (const char* attribute : {"stack", "max-stack", "cpus", "push", "pull", "format"}) {
+  for (const char* attribute : {"stack", "max-stack", "cpus", "push", "pull", "format", "vm"}) {
     if (!selector.has(attribute)) continue;
     return usage_error("the nested command '{}' cannot take '{}'", selector.source, attribute)
         .with_fix(fmt::format("give it options of its own, as in {}/-g/", selector.source));

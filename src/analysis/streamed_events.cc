@@ -51,6 +51,11 @@ Result<> read_stream_attributes(const Selector& selector, EventSpec& spec) {
     return usage_error("format= describes an event that is pulled from perf-prof")
         .with_fix("add pull=, or drop it");
   }
+  if (const Selector::Attribute* vm = selector.find("vm")) spec.vm = vm->value;
+  if (selector.has("vm") && !spec.is_pulled()) {
+    return usage_error("vm= says which guest an event is pulled from")
+        .with_fix("add pull=, or drop it");
+  }
   spec.on_every_cpu = spec.is_pulled();  // -C is about this machine's
   return {};
 }

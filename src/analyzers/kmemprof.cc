@@ -213,7 +213,7 @@ const Command kKmemprofCommand = {
 ringside kmemprof -e kmem:kmalloc -e kmem:kfree -g --duration 5s
 # Pages, as a flame graph of bytes
 ringside kmemprof -e 'kmem:mm_page_alloc//size=4096<<order/stack/' -e kmem:mm_page_free -k pfn --export pages.html)",
-    .attributes = "key=EXPR size=EXPR untraced trigger push=DEST pull=SOURCE format=FILE",
+    .attributes = "key=EXPR size=EXPR untraced trigger push=DEST pull=SOURCE format=FILE vm=VM",
     .make = make_analyzer<Kmemprof>};
 
 }  // namespace ringside

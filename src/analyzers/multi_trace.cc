@@ -186,7 +186,7 @@ ringside multi-trace -e block:block_rq_issue -e block:block_rq_complete -k secto
 ringside multi-trace -e syscalls:sys_enter_fsync -e 'syscalls:sys_exit_fsync,profile/-F 2000/untraced/' -p postgres --than 5ms --detail=sametid)",
     .attributes =
         "key=EXPR printkey=EXPR role=EXPR size=EXPR untraced trigger push=DEST pull=SOURCE "
-        "format=FILE",
+        "format=FILE vm=VM",
     .make = make_analyzer<MultiTrace>};
 
 }  // namespace ringside

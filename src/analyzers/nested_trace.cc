@@ -188,7 +188,7 @@ const Command kNestedTraceCommand = {
 ringside nested-trace -e uprobe:fopen@libc,uretprobe:fopen@libc -e syscalls:sys_enter_openat,syscalls:sys_exit_openat -- ls
 # Timers within soft interrupts
 ringside nested-trace -e irq:softirq_entry,irq:softirq_exit -e timer:timer_expire_entry,timer:timer_expire_exit -i 1000)",
-    .attributes = "key=EXPR printkey=EXPR untraced trigger push=DEST pull=SOURCE format=FILE",
+    .attributes = "key=EXPR printkey=EXPR untraced trigger push=DEST pull=SOURCE format=FILE vm=VM",
     .make = make_analyzer<NestedTrace>};
 
 }  // namespace ringside

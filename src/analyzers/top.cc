@@ -295,7 +295,7 @@ ringside top -e raw_syscalls:sys_enter -k 'syscall_name(id)' -i 1h -- make
 ringside top -e 'sched:sched_wakeup//key=pid/comm=comm/')",
     .attributes =
         "key=EXPR printkey=EXPR top-by=EXPR top-add=EXPR comm=EXPR push=DEST pull=SOURCE "
-        "format=FILE",
+        "format=FILE vm=VM",
     .make = make_analyzer<Top>};
 
 }  // namespace ringside

@@ -87,7 +87,7 @@ ringside trace -e 'sched:sched_switch,sched:sched_wak*' -C 0 --duration 2s
 ringside trace -e 'uprobe:malloc@libc/arg1>=1048576/stack/' -p redis-server
 # Name each failed system call
 ringside trace -e 'raw_syscalls:sys_exit/ret<0/exec=printf("%s\n",syscall_name(id))/' -- ls /none)",
-    .attributes = "exec=EXPR push=DEST pull=SOURCE format=FILE",
+    .attributes = "exec=EXPR push=DEST pull=SOURCE format=FILE vm=VM",
     .make = make_analyzer<Trace>};
 
 }  // namespace ringside

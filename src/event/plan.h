@@ -112,6 +112,7 @@ struct EventSpec {
   // Endpoints, as the user wrote them. A pulled event is not opened on this machine.
   std::vector<std::string> push;
   std::vector<std::string> pull;
+  std::string vm;  // that the pulled events come from; they become those of its threads
 
   bool is_pulled() const { return !pull.empty(); }
   bool is_sampled() const { return !is_counted() && sample_period > 0 && !is_pulled(); }

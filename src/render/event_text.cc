@@ -125,7 +125,8 @@ const Snippet& EventText::task_part(const EventRow& row, const Prepared& prepare
     append_trace_flags(scratch_, variant & 0xff, variant >> 8 & 0xff);
   }
   scratch_.append(" [");
-  append_number(scratch_, row.event.cpu, 3, '0');
+  if (row.event.cpu < 0) scratch_.append("---");
+  if (row.event.cpu >= 0) append_number(scratch_, row.event.cpu, 3, '0');
   scratch_.append("] ");
 }
 

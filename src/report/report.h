@@ -39,10 +39,12 @@ struct EventRow {
     row.alias = alias;
     row.stack = stack;
     row.notes = notes;
+    row.host = host;
     row.lead = lead;
     row.remark = remark;
     row.footer = footer;
     row.with_marker = with_marker;
+    row.with_host = with_host;
     return row;
   }
 

@@ -64,7 +64,8 @@ Result<> ClockFollower::open_guest(Signals& signals) {
   }
 }
 
-void ClockFollower::check(Nanos now, QueueSource& queue) {
+bool ClockFollower::check(Nanos now) {
+  if (now < checked_ + kMillisecond) return false;
   const Nanos previous = std::exchange(checked_, now);
   if (vcpus_) read_guest();
   if (tsc_) tsc_->add(read_tsc(clock_));
@@ -73,15 +74,15 @@ void ClockFollower::check(Nanos now, QueueSource& queue) {
   constexpr uint64_t kRounding = 2;
   const uint64_t apart = measured.stamp_of(now) - line_.stamp_of(now);
   const bool has_moved = std::min(apart, 0 - apart) > kRounding;
-  if (previous != 0 && !has_moved && measured.error == line_.error) return;
+  if (previous != 0 && !has_moved && measured.error == line_.error) return false;
   line_ = measured;
 
-  Nanos from = previous != 0 ? previous : now;
+  changed_ = previous != 0 ? previous : now;
   if (previous != 0 && guest_.is_known()) {
     const int64_t updated = guest_.valid_from(tsc_->line(), now);
-    from = std::clamp(static_cast<Nanos>(std::max<int64_t>(updated, 0)), previous, now);
+    changed_ = std::clamp(static_cast<Nanos>(std::max<int64_t>(updated, 0)), previous, now);
   }
-  queue.push(make_record(kStampClockRecord, line_, {.time = from}));
+  return true;
 }
 
 void ClockFollower::read_guest() {

@@ -22,7 +22,12 @@ class ClockFollower {
   Result<> open(Signals& signals);
   // Before the events up to `now` are analysed. The first record is dated `now`.
   void follow(Nanos now, QueueSource& queue) {
-    if (is_wanted() && now >= checked_ + kMillisecond) check(now, queue);
+    if (is_wanted() && check(now)) queue.push(record(changed_));
+  }
+  // True the first time, and whenever line() has changed.
+  bool check(Nanos now);
+  RecordBytes record(Nanos time) const {
+    return make_record(kStampClockRecord, line_, {.time = time});
   }
 
   bool is_wanted() const { return options_.tsc || options_.kvmclock || options_.clock_offset; }
@@ -31,7 +36,6 @@ class ClockFollower {
 
  private:
   Result<> open_guest(Signals& signals);
-  void check(Nanos now, QueueSource& queue);
   void read_guest();
   StampClock measured_line(Nanos now) const;
 
@@ -44,6 +48,7 @@ class ClockFollower {
   KvmClock guest_;
   StampClock line_;
   Nanos checked_ = 0;
+  Nanos changed_ = 0;  // line_ holds from here
 };
 
 }  // namespace ringside

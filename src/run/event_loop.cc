@@ -76,7 +76,7 @@ Result<> EventLoop::start(Nanos before_records) {
   for (const auto& ring : parts_.session.rings().all()) ring->allow_until(before_records);
   while (pipeline_.step(before_records)) continue;
 
-  TRY(parts_.streams.add_sources());
+  TRY(parts_.streams.add_sources(parts_.stamps.line()));
 
   tick_ = stages.any(&Plan::streams) ? kTick : kChorePeriod;
   last_chores_ = start_ = parts_.clock.now();

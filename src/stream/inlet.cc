@@ -131,6 +131,7 @@ Result<> Inlet::accept(const Block& block, uint64_t offset) {
   if (!session_) return {};
   if (block.type == kAnswerBlock) return take_answer(block.body);
   if (block.type == BlockType::kBatch) hold(Delivery::Kind::kBatch, block.body, offset);
+  if (block.type == kStampsBlock) hold(Delivery::Kind::kStamps, block.body, offset);
   if (block.type == kTallyBlock) hold(Delivery::Kind::kTally, block.body, offset);
   if (block.type != BlockType::kEnd) return {};
   hold(Delivery::Kind::kEnd, block.body, offset);
@@ -147,9 +148,11 @@ void Inlet::begin_session(const Hello& hello) {
   if (session_ && hello.run != 0 && hello.run == session_->hello.run) return;
   end_session("another sender has taken its place");
   session_ = std::make_shared<PeerSession>(PeerSession{*description_, hello});
-  if (setup_.converts_clock || hello.converts_clock) {
+  const bool can_measure = hello.tells_time && !endpoint_.ends();
+  const bool is_perf_prof = description_->host.empty();
+  if (is_perf_prof ? setup_.choice.converts : setup_.choice.adopts_stamps_of(hello, can_measure)) {
     session_->timing = PeerTiming::kConverted;
-  } else if (hello.tells_time && !endpoint_.ends()) {
+  } else if (can_measure) {
     session_->timing = PeerTiming::kCorrected;
   }
   obstacle_.clear();

@@ -6,6 +6,7 @@
 #include "base/messages.h"
 #include "link/dialer.h"
 #include "stream/peer_clock.h"
+#include "stream/stamp_bridge.h"
 #include "stream/stream_parser.h"
 #include "wire/description.h"
 #include "wire/stream_blocks.h"
@@ -31,14 +32,14 @@ class Inlet {
     const LinkSetup& link;
     Messages& messages;
     std::function<Nanos()> clock;  // of the run's events
-    bool converts_clock = false;
+    ClockChoice choice;
     Nanos patience = 0;  // with a silent peer
     // Finds the layout that the stream lacks.
     std::function<Result<Description>(const PerfProfHeader&)> describe;
   };
 
   struct Delivery {
-    enum class Kind { kGreeting, kBatch, kTally, kEnd, kOutage };
+    enum class Kind { kGreeting, kStamps, kBatch, kTally, kEnd, kOutage };
     Kind kind;
     std::shared_ptr<PeerSession> session;
     std::string body;

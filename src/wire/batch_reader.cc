@@ -8,7 +8,10 @@ constexpr uint64_t kDeepestStoredStack = 16384;
 constexpr int kMostStoredCpus = 65536;
 constexpr Nanos kLatestStoredTime = Nanos{1} << 63;
 
-bool is_plausible_cpu(int64_t cpu) { return cpu >= -1 && cpu < kMostStoredCpus; }
+// With vm=, a guest's event has a CPU below 0 for each vCPU that is not pinned.
+bool is_plausible_cpu(int64_t cpu, HostId host = kThisHost) {
+  return cpu >= (host == kThisHost ? -1 : -int64_t{kMostStoredCpus}) && cpu < kMostStoredCpus;
+}
 
 // A mapping would make its reader open a file.
 bool may_be_stored(std::string_view bytes) {
@@ -120,7 +123,7 @@ void BatchReader::read_event(uint32_t spec_index) {
   event_.ip = spec.ip;
   event_.period = spec.period;
   event_.payload = as_bytes(in.take(spec.size));
-  if (events_left_-- == 0 || !is_plausible_cpu(cpu_number) || event_.time >= kLatestStoredTime) {
+  if (events_left_-- == 0 || !is_plausible_cpu(cpu_number, cpu.host) || event_.time >= kLatestStoredTime) {
     in.fail();
   }
   entries_ = in;

@@ -8,6 +8,7 @@ namespace {
 
 constexpr uint64_t kTellsTimeFlag = 1;
 constexpr uint64_t kConvertsClockFlag = 2;
+constexpr uint64_t kCountsCyclesFlag = 4;
 constexpr Nanos kLatestPeerTime = Nanos{1} << 63;
 
 std::string plain_block(BlockType type, std::string_view body) {
@@ -27,7 +28,8 @@ std::string hello_block(const Hello& hello) {
   TextBuffer body;
   append_varint(body, hello.run);
   append_varint(body, (hello.tells_time ? kTellsTimeFlag : 0) |
-                          (hello.converts_clock ? kConvertsClockFlag : 0));
+                          (hello.converts_clock ? kConvertsClockFlag : 0) |
+                          (hello.counts_cycles ? kCountsCyclesFlag : 0));
   return plain_block(kHelloBlock, body.view());
 }
 
@@ -45,12 +47,22 @@ std::string question_block(const ClockQuestion& question) {
 
 std::string answer_block(const ClockAnswer& answer) { return fixed_block(kAnswerBlock, answer); }
 
+std::string stamps_block(const StampClock& clock) { return fixed_block(kStampsBlock, clock); }
+
+Result<StampClock> decode_stamps(std::string_view body) {
+  if (body.size() < sizeof(StampClock) || load<StampClock>(body.data()).rate == 0) {
+    return failure("a clock cannot be decoded");
+  }
+  return load<StampClock>(body.data());
+}
+
 Result<Hello> decode_hello(std::string_view body) {
   VarintReader reader(body);
   const uint64_t run = reader.number();
   const uint64_t flags = reader.number();
   if (reader.failed()) return failure("a greeting cannot be decoded");
-  return Hello{run, (flags & kTellsTimeFlag) != 0, (flags & kConvertsClockFlag) != 0};
+  return Hello{run, (flags & kTellsTimeFlag) != 0, (flags & kConvertsClockFlag) != 0,
+               (flags & kCountsCyclesFlag) != 0};
 }
 
 Result<Tally> decode_tally(std::string_view body, size_t event_count) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/duration.h"
+#include "event/stamp_clock.h"
 #include "wire/block.h"
 
 // The blocks that streams have and recordings lack. docs/streams.md specifies them.
@@ -12,12 +13,14 @@ inline constexpr BlockType kHelloBlock{16};
 inline constexpr BlockType kTallyBlock{17};
 inline constexpr BlockType kQuestionBlock{18};
 inline constexpr BlockType kAnswerBlock{19};
+inline constexpr BlockType kStampsBlock{20};
 
 // Follows the description.
 struct Hello {
   uint64_t run = 0;             // random; tells a sender that is back from a new one
   bool tells_time = false;      // it answers questions, in the clock of its events
   bool converts_clock = false;  // its user has chosen that clock to match ours
+  bool counts_cycles = false;
 };
 
 // All that the sender had before its next batch, whoever got it. A client's losses follow from
@@ -45,7 +48,10 @@ std::string hello_block(const Hello& hello);
 std::string tally_block(const Tally& tally);
 std::string question_block(const ClockQuestion& question);
 std::string answer_block(const ClockAnswer& answer);
+// With converts_clock one leads each batch, whose times stay on the sender's usual clock.
+std::string stamps_block(const StampClock& clock);
 
+Result<StampClock> decode_stamps(std::string_view body);
 Result<Hello> decode_hello(std::string_view body);
 Result<Tally> decode_tally(std::string_view body, size_t event_count);
 Result<ClockAnswer> decode_answer(std::string_view body);

@@ -26,7 +26,7 @@ uint64_t idle_key(const Event& event) {
 
 bool can_share(const EventSpec& a, const EventSpec& b) {
   return a.schema != nullptr && a.schema == b.schema && a.filter == b.filter && a.cpus == b.cpus &&
-         a.scope == b.scope && a.pull == b.pull;
+         a.scope == b.scope && a.pull == b.pull && a.vm == b.vm;
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ std::string manner_of(const EventSpec& spec) {
   if (spec.sample_period != 1) parts.push_back(fmt::format("period {}", spec.sample_period));
   if (spec.joins_group) parts.emplace_back("in a group");
   if (spec.is_pulled()) parts.push_back("pull=" + join(spec.pull, ","));
+  if (!spec.vm.empty()) parts.push_back("vm=" + spec.vm);
   return join(parts, ", ");
 }
 

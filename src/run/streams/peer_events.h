@@ -6,6 +6,7 @@
 
 #include "base/messages.h"
 #include "event/record.h"
+#include "run/streams/guest_threads.h"
 #include "stream/translator.h"
 #include "system/tasks.h"
 #include "wire/description.h"
@@ -21,6 +22,8 @@ class PeerEvents {
   struct Wanted {
     uint32_t index;
     const EventSpec* spec;
+    GuestThreads* guest = nullptr;  // for vm=
+    const Field* common_pid = nullptr;
   };
   struct Feed {
     Wanted wanted;

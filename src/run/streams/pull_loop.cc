@@ -34,14 +34,14 @@ Result<int> PullLoop::run() {
   RunReport& report = pipeline_.report();
   report.renderer().set_terminal(parts_.out.terminal());
   pipeline_.add_source(queue_);
-  TRY(parts_.streams.add_sources());
+  TRY(parts_.streams.add_sources(parts_.stamps.line()));
   launched_ = parts_.clock.now();
-  const bool only_files = std::ranges::all_of(
+  only_files_ = std::ranges::all_of(
       puller_.endpoints(), [](const Endpoint& each) { return each.kind == Endpoint::Kind::kFile; });
-  if (only_files && parts_.workload != nullptr) {
+  if (only_files_ && parts_.workload != nullptr) {
     return usage_error("a run that pulls only files ends with them").with_fix("drop the workload");
   }
-  if (options_.duration && !only_files) stop_time_ = launched_ + *options_.duration;
+  if (options_.duration && !only_files_) stop_time_ = launched_ + *options_.duration;
   if (options_.usage_period) next_usage_ = launched_ + *options_.usage_period;
   if (parts_.workload != nullptr) TRY(parts_.workload->release());
 
@@ -72,6 +72,7 @@ void PullLoop::begin(Nanos start) {
   pipeline_.set_deadline(deadline_);
   pipeline_.begin(start);
   tell_wall_time(start);
+  if (parts_.stamps.is_wanted()) tell_stamp_clock(start);
 }
 
 // True if there is more to do right now.
@@ -87,10 +88,18 @@ bool PullLoop::step() {
   const Nanos merged = pipeline_.merger().watermark();
   if (puller_.is_on_local_clock()) puller_.warn_of_foreign_times(now);
   tell_wall_time(std::max(merged, *start_));
+  // Old stamps come back from times unchanged only if the line stays as it is.
+  if (parts_.stamps.is_wanted() && !only_files_ && parts_.stamps.check(now)) {
+    tell_stamp_clock(std::max(merged, *start_));
+  }
   // With no clock of its own, the run is as far as its furthest peer.
   if (pipeline_.step(puller_.is_on_local_clock() ? now : furthest)) return true;
   return !puller_.is_on_local_clock() &&
          (puller_.furthest() != furthest || pipeline_.merger().watermark() != merged);
+}
+
+void PullLoop::tell_stamp_clock(Nanos time) {
+  pipeline_.apply(Record(parts_.stamps.record(time).data()), nullptr);
 }
 
 void PullLoop::tell_wall_time(Nanos time) {

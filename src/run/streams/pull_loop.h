@@ -2,6 +2,7 @@
 
 #include "event/queue_source.h"
 #include "kernel/clock.h"
+#include "run/clock_follower.h"
 #include "run/output.h"
 #include "run/self_report.h"
 #include "run/streams/streams.h"
@@ -16,6 +17,7 @@ class PullLoop {
  public:
   struct Parts {
     const RunClock& clock;
+    ClockFollower& stamps;
     Streams& streams;
     Pipeline& pipeline;
     Signals& signals;
@@ -35,6 +37,7 @@ class PullLoop {
  private:
   void begin(Nanos start);
   bool step();
+  void tell_stamp_clock(Nanos time);
   void tell_wall_time(Nanos time);
   void wait(Nanos timeout);
   void attend();
@@ -57,6 +60,7 @@ class PullLoop {
   Nanos deadline_ = kNever;
 
   int64_t wall_offset_ = 0;
+  bool only_files_ = false;
   bool stopping_ = false;
   std::optional<int> workload_status_;
 };

@@ -63,6 +63,9 @@ Result<> PullSource::take(Inlet::Delivery& delivery) {
     case Kind::kGreeting:
       greet(delivery.session);
       break;
+    case Kind::kStamps:
+      if (bridge_) bridge_->set_theirs(TRY(decode_stamps(delivery.body)));
+      break;
     case Kind::kBatch:
       batch_ = Inlet::Delivery{delivery.kind, delivery.session, std::move(delivery.body),
                                delivery.offset};
@@ -92,6 +95,10 @@ void PullSource::greet(const std::shared_ptr<PeerSession>& session) {
     messages_.notice("times from {} are used as they are", inlet_.endpoint().name());
   }
   if (is_back) return;
+  bridge_.reset();
+  if (session->timing == PeerTiming::kConverted) {
+    bridge_.emplace(*state_.stamps, inlet_.endpoint().name(), messages_);
+  }
   events_.emplace(session->description, wanted_, inlet_.endpoint().name(), messages_);
   seen_.reset();
   remote_watermark_ = 0;
@@ -158,11 +165,15 @@ void PullSource::close_batch() {
   if (!head.is_opening) {
     remote_watermark_ = head.watermark;
     watermark_ = std::max(watermark_, to_local(head.watermark));
+    if (bridge_ && session_->clock.is_settled()) {
+      bridge_->compare(head.watermark, session_->clock.convert(head.watermark));
+    }
   }
   batch_.reset();
 }
 
 Nanos PullSource::to_local(Nanos remote) {
+  if (bridge_) return bridge_->convert(remote, watermark_);
   return is_corrected() ? session_->clock.convert(remote).local : remote;
 }
 
@@ -173,6 +184,7 @@ inline void PullSource::take_event() {
   std::vector<PeerEvents::Feed>& feeds = events_->feeds(details.spec);
   PeerClock::Reading time{sent.time};
   if (is_corrected()) time = session_->clock.convert(sent.time);
+  if (bridge_) time.local = to_local(sent.time);
   watermark_ = std::max(watermark_, time.local);
   if (feeds.empty() ||
       (is_corrected() && (time.local < state_.from || time.local > state_.until))) {
@@ -184,6 +196,12 @@ inline void PullSource::take_event() {
   for (PeerEvents::Feed& feed : feeds) {
     const EventSpec& spec = *feed.wanted.spec;
     if (!spec.cpus.empty() && !contains(spec.cpus, sent.cpu)) continue;
+    GuestThreads* const guest = feed.wanted.guest;
+    const VcpuMap::Vcpu* vcpu = guest != nullptr ? guest->find(sent.cpu, state_.now) : nullptr;
+    if (guest != nullptr && vcpu == nullptr) {
+      add_gap(time.local, time.local, 1);
+      continue;
+    }
     Bytes payload = feed.translator.translate(sent.payload);
     constexpr size_t kAround = sizeof(perf_event_header) + sizeof(PulledEvent) + sizeof(RecordTail);
     payload = payload.first(std::min(payload.size(), UINT16_MAX - kAround));
@@ -201,6 +219,9 @@ inline void PullSource::take_event() {
       pulled->stack = stack_for(feed, static_cast<size_t>(&feed - feeds.data()), details.stack);
     }
     store(std::copy(payload.begin(), payload.end(), copy), RecordTail{.time = time.local});
+    if (vcpu != nullptr) {
+      GuestThreads::move_to(*vcpu, pulled->event, feed.wanted.common_pid, {copy, payload.size()});
+    }
   }
 }
 
@@ -220,6 +241,10 @@ PulledStack* PullSource::stack_for(const PeerEvents::Feed& feed, size_t feed_num
 void PullSource::take_record(Record record) {
   if (record.type() == kClockRecord) {
     wall_clock_ = is_corrected() ? std::nullopt : record.body<ClockBody>();
+    if (wall_clock_ && bridge_) {
+      const Nanos wall = record.time() + static_cast<Nanos>(wall_clock_->wall_minus_run_clock);
+      wall_clock_->wall_minus_run_clock = static_cast<int64_t>(wall - to_local(record.time()));
+    }
   } else if (const auto gap = record.body<GapBody>(); gap && record.type() == kGapRecord) {
     if (gap->kind != GapBody::kEvents) return;
     if (seen_) seen_->lost += gap->count;

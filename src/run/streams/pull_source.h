@@ -21,6 +21,7 @@ struct PullState {
   // Corrected events outside these times are not part of the run.
   Nanos from = 0;
   Nanos until = kNever;
+  const StampClock* stamps = nullptr;  // of this run
   AdoptedFrames frames;
 };
 
@@ -48,6 +49,8 @@ class PullSource final : public Source {
   bool is_active() const { return batch_ || inlet_.is_active(); }
   bool has_ended() const { return !batch_ && inlet_.has_ended() && arena_.unlent() == 0; }
   bool is_corrected() const { return session_ && session_->timing == PeerTiming::kCorrected; }
+  // Its stamps and this run's are one clock.
+  bool is_bridged() const { return bridge_.has_value(); }
   // Its own, less its clock; known for an uncorrected sender that is not perf-prof.
   std::optional<ClockBody> wall_clock() const { return wall_clock_; }
 
@@ -77,6 +80,7 @@ class PullSource final : public Source {
   RecordArena arena_;
 
   std::shared_ptr<PeerSession> session_;
+  std::optional<StampBridge> bridge_;
   std::optional<PeerEvents> events_;
   std::optional<Tally> seen_;  // of this sender's run, counted as its tallies are
   bool owes_gap_ = false;      // since the last batch, a number of events that nothing tells

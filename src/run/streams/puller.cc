@@ -39,11 +39,11 @@ Result<Puller::Peer*> Puller::peer_at(std::string_view text) {
   }
   Peer& peer = peers_.emplace_back();
   peer.first_dialled = read_clock(CLOCK_MONOTONIC);
-  peer.inlet.emplace(
-      endpoint, Inlet::Setup{setup_.link, pipeline_.report(), setup_.clock, setup_.converts_clock,
-                             state_.patience, [this, &peer](const PerfProfHeader& header) {
-                               return describe_perf_prof(peer, header);
-                             }});
+  peer.inlet.emplace(endpoint,
+                     Inlet::Setup{setup_.link, pipeline_.report(), setup_.clock, setup_.choice,
+                                  state_.patience, [this, &peer](const PerfProfHeader& header) {
+                                    return describe_perf_prof(peer, header);
+                                  }});
   return &peer;
 }
 
@@ -167,7 +167,18 @@ Result<std::string> Puller::formats_here(std::string_view source, const std::str
   return answer;
 }
 
-Result<> Puller::attach() {
+Result<GuestThreads*> Puller::guest_of(const EventSpec& spec) {
+  if (spec.vm.empty()) return nullptr;
+  if (!guests_.contains(spec.vm)) {
+    Result<VcpuMap> map = VcpuMap::open(spec.vm, pipeline_.report());
+    if (!map.ok()) return map.take_error().within("vm=");
+    guests_.try_emplace(spec.vm, map.take(), pipeline_.report());
+  }
+  return &guests_.at(spec.vm);
+}
+
+Result<> Puller::attach(const StampClock& stamps) {
+  state_.stamps = &stamps;
   const std::vector<EventSpec>& specs = pipeline_.stages().specs();
   std::map<const Peer*, std::vector<PeerEvents::Wanted>> wanted;
   for (uint32_t index = 0; index < specs.size(); ++index) {
@@ -175,7 +186,9 @@ Result<> Puller::attach() {
     if (spec.is_pulled() && !spec.filter.empty()) TRY(pipeline_.filter_in_user_space(index));
     for (const std::string& endpoint : spec.pull) {
       auto& its = wanted[TRY(peer_at(endpoint))];
-      if (its.empty() || its.back().index != index) its.push_back({index, &spec});
+      if (its.empty() || its.back().index != index) {
+        its.push_back({index, &spec, TRY(guest_of(spec)), spec.schema->find("common_pid")});
+      }
     }
   }
   state_.peer_count = peers_.size();
@@ -204,8 +217,9 @@ bool Puller::is_catching_up(Nanos waited) const {
   return std::any_of(peers_.begin(), peers_.end(), [&](const Peer& peer) {
     const PullSource& source = *peer.source;
     return source.is_active() && !peer.inlet->endpoint().ends() &&
-           (source.is_corrected() ? source.watermark() < state_.until && waited < state_.patience
-                                  : waited < kGraceIfUncorrected);
+           (source.is_corrected() || source.is_bridged()
+                ? source.watermark() < state_.until && waited < state_.patience
+                : waited < kGraceIfUncorrected);
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 
 #include "run/pipeline.h"
 #include "run/streams/pull_source.h"
@@ -14,7 +15,7 @@ class Puller {
     const LinkSetup& link;
     Catalog& kernel;  // this machine's
     std::function<Nanos()> clock;
-    bool converts_clock = false;
+    ClockChoice choice;
     // Services the links and sleeps a little. False once the run must end.
     std::function<bool()> pause;
   };
@@ -25,7 +26,7 @@ class Puller {
   // kernel's, else it waits for a peer.
   Result<std::string> describe(std::string_view subject);
   // After planning.
-  Result<> attach();
+  Result<> attach(const StampClock& stamps);
 
   void service(Nanos now);
   Nanos next_duty() const;
@@ -63,11 +64,13 @@ class Puller {
   Result<Description> describe_perf_prof(const Peer& peer, const PerfProfHeader& header);
   Result<std::string> formats_sent(std::span<Peer* const> peers, std::string_view source);
   Result<std::string> formats_here(std::string_view source, const std::string& format_file);
+  Result<GuestThreads*> guest_of(const EventSpec& spec);
   Result<> pause();
 
   Pipeline& pipeline_;
   Setup setup_;
   PullState state_;
+  std::map<std::string, GuestThreads> guests_;  // by vm=
   std::list<Peer> peers_;
 };
 

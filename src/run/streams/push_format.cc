@@ -8,7 +8,9 @@ namespace {
 class OwnPushFormat final : public PushFormat {
  public:
   OwnPushFormat(Pipeline& pipeline, const Description& description, const Hello& hello)
-      : batcher_(pipeline.system(), pipeline.stages().specs(), true) {
+      : batcher_(pipeline.system(), pipeline.stages().specs(), true),
+        report_(pipeline.report()),
+        tells_stamps_(hello.converts_clock) {
     append_preamble(out_);
     encoder_.append(out_, BlockType::kDescription, encode_description(description));
     greeting_ = std::string(out_.view()) + hello_block(hello);
@@ -41,11 +43,14 @@ class OwnPushFormat final : public PushFormat {
 
   std::string_view block(BlockType type, std::string_view body) {
     out_.clear();
+    if (tells_stamps_ && report_.stamp_clock()) out_.append(stamps_block(*report_.stamp_clock()));
     encoder_.append(out_, type, body);
     return out_.view();
   }
 
   EventBatcher batcher_;
+  const RunReport& report_;
+  bool tells_stamps_;
   BlockEncoder encoder_{true};
   TextBuffer out_;
   std::string greeting_;
@@ -53,8 +58,10 @@ class OwnPushFormat final : public PushFormat {
 
 class PerfProfPushFormat final : public PushFormat {
  public:
-  PerfProfPushFormat(Stacks& stacks, const EventSpec& spec, perf_prof::Generation generation)
-      : stacks_(stacks), encoder_(generation, *spec.schema, spec.stack.wanted()) {}
+  PerfProfPushFormat(Pipeline& pipeline, const EventSpec& spec, perf_prof::Generation generation)
+      : stacks_(pipeline.system().stacks),
+        stamps_(pipeline.report().stamp_clock()),
+        encoder_(generation, *spec.schema, spec.stack.wanted()) {}
 
   std::string greeting() override {
     std::string header;
@@ -65,7 +72,9 @@ class PerfProfPushFormat final : public PushFormat {
     const StackView stack =
         event.stack != StackId::kNone ? stacks_.inspect(event.stack) : StackView{};
     has_samples_ = true;
-    if (encoder_.sample(records_, event, stack.frames)) return true;
+    Event stamped = event;
+    stamped.time = stamp_of(event.time);
+    if (encoder_.sample(records_, stamped, stack.frames)) return true;
     perf_prof::Encoder::lost(records_, 1);
     return false;
   }
@@ -77,7 +86,7 @@ class PerfProfPushFormat final : public PushFormat {
 
   std::string_view finish_parcel(Nanos /*from*/, Nanos watermark,
                                  const ClockBody& /*clock*/) override {
-    if (!std::exchange(has_samples_, false)) encoder_.heartbeat(records_, watermark);
+    if (!std::exchange(has_samples_, false)) encoder_.heartbeat(records_, stamp_of(watermark));
     parcel_.swap(records_);
     records_.clear();
     return parcel_;
@@ -90,6 +99,7 @@ class PerfProfPushFormat final : public PushFormat {
   }
 
  private:
+  uint64_t stamp_of(Nanos time) const { return stamps_ ? stamps_->stamp_of(time) : time; }
   static std::string record_of_loss(uint64_t count) {
     std::string record;
     if (count > 0) perf_prof::Encoder::lost(record, count);
@@ -97,6 +107,7 @@ class PerfProfPushFormat final : public PushFormat {
   }
 
   Stacks& stacks_;
+  const std::optional<StampClock>& stamps_;
   perf_prof::Encoder encoder_;
   std::string records_;
   std::string parcel_;
@@ -112,7 +123,7 @@ std::unique_ptr<PushFormat> make_own_format(Pipeline& pipeline, const Descriptio
 
 std::unique_ptr<PushFormat> make_perf_prof_format(Pipeline& pipeline, const EventSpec& spec,
                                                   perf_prof::Generation generation) {
-  return std::make_unique<PerfProfPushFormat>(pipeline.system().stacks, spec, generation);
+  return std::make_unique<PerfProfPushFormat>(pipeline, spec, generation);
 }
 
 }  // namespace ringside

@@ -56,7 +56,8 @@ Result<> Pusher::open(const Description& run) {
       own.notes = {};
       own.events.clear();
       for (const uint32_t spec : destination.specs) own.events.push_back(run.events[spec]);
-      const Hello hello{uint64_t{random()} << 32 | random() | 1, tells_time, setup_.converts_clock};
+      const Hello hello{uint64_t{random()} << 32 | random() | 1, tells_time, setup_.choice.converts,
+                        setup_.choice.counts_cycles};
       destination.format = make_own_format(pipeline_, own, hello);
     }
     destination.before.events.resize(destination.specs.size());

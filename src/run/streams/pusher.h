@@ -4,6 +4,7 @@
 
 #include "run/streams/push_format.h"
 #include "stream/outlet.h"
+#include "stream/stamp_bridge.h"
 
 namespace ringside {
 
@@ -13,7 +14,7 @@ class Pusher final : public Tap {
   struct Setup {
     const LinkSetup& link;
     std::function<Nanos()> clock;  // empty in a replay, whose times are of no running clock
-    bool converts_clock = false;
+    ClockChoice choice;
     // Services the links and sleeps a little. False once the run must end.
     std::function<bool()> pause;
     // Likewise while it ends: false once the user has waited long enough.

@@ -19,10 +19,9 @@ bool was_given(const Invocation& invocation, std::string_view name) {
 
 }  // namespace
 
-bool Streams::converts_clock() const {
-  const Invocation& invocation = pipeline_.invocation();
-  return was_given(invocation, "tsc") || was_given(invocation, "kvmclock") ||
-         was_given(invocation, "clock-offset");
+ClockChoice Streams::clock_choice() const {
+  const RunOptions& run = pipeline_.invocation().run;
+  return {run.tsc || run.kvmclock || run.clock_offset, run.tsc, run.kvmclock && !run.clock_offset};
 }
 
 Result<> Streams::set_up_links() {
@@ -44,7 +43,7 @@ Result<std::string> Streams::describe_pulled(std::string_view subject, Catalog& 
     if (const std::optional<Nanos> duration = pipeline_.invocation().run.duration) {
       planning_deadline_ = read_clock(CLOCK_MONOTONIC) + std::max(*duration, 2 * kSecond);
     }
-    puller_.emplace(pipeline_, Puller::Setup{*link_, kernel, clock_, converts_clock(), [this] {
+    puller_.emplace(pipeline_, Puller::Setup{*link_, kernel, clock_, clock_choice(), [this] {
                                                return pause() && read_clock(CLOCK_MONOTONIC) <
                                                                      planning_deadline_;
                                              }});
@@ -62,7 +61,7 @@ Result<> Streams::plan() {
       service();
       return !signals_.out_of_patience();
     };
-    pusher_.emplace(pipeline_, Pusher::Setup{*link_, clock_, converts_clock(),
+    pusher_.emplace(pipeline_, Pusher::Setup{*link_, clock_, clock_choice(),
                                              [this] { return pause(); }, linger});
     TRY(pusher_->plan());
   }
@@ -133,7 +132,9 @@ Result<> Streams::open_outlets(const Description& run) {
   return {};
 }
 
-Result<> Streams::add_sources() { return puller_ ? puller_->attach() : Result<>(); }
+Result<> Streams::add_sources(const StampClock& stamps) {
+  return puller_ ? puller_->attach(stamps) : Result<>();
+}
 
 Source& Streams::guard(Source& ring, size_t ring_count) {
   constexpr size_t kMostSpilt = size_t{256} << 20;

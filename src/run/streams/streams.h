@@ -19,7 +19,8 @@ class Streams {
   Result<> plan();
   bool pushes() const { return pusher_.has_value(); }
   Result<> open_outlets(const Description& run);
-  Result<> add_sources();
+  // `stamps` is the newest line to the chosen clock, and must outlive this.
+  Result<> add_sources(const StampClock& stamps);
 
   bool is_in_use() const { return pusher_ || puller_; }
   Puller* puller() { return puller_ ? &*puller_ : nullptr; }
@@ -42,7 +43,7 @@ class Streams {
   Result<> set_up_links();
   Result<> check_options();
   Result<> check_files_differ();
-  bool converts_clock() const;
+  ClockChoice clock_choice() const;
   void sleep();
   bool pause();
 
