@@ -82,7 +82,9 @@ class LiveRun final : public Machine {
     if (options.listen.address) serving = TRY(Serving::start(pipeline_, clock_));
     Workload* const workload = workload_ ? &*workload_ : nullptr;
     if (only_pulls)
-      return PullLoop({clock_, stamps_, streams_, pipeline_, signals_, out_, workload, serving.get()}).run();
+      return PullLoop(
+                 {clock_, stamps_, streams_, pipeline_, signals_, out_, workload, serving.get()})
+          .run();
     EventLoop loop({options, targets_, clock_, stamps_, *session_, *counters_, pipeline_, signals_,
                     out_, workload, streams_, serving.get()});
     return loop.run(before_records);

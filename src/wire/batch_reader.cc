@@ -123,7 +123,8 @@ void BatchReader::read_event(uint32_t spec_index) {
   event_.ip = spec.ip;
   event_.period = spec.period;
   event_.payload = as_bytes(in.take(spec.size));
-  if (events_left_-- == 0 || !is_plausible_cpu(cpu_number, cpu.host) || event_.time >= kLatestStoredTime) {
+  if (events_left_-- == 0 || !is_plausible_cpu(cpu_number, cpu.host) ||
+      event_.time >= kLatestStoredTime) {
     in.fail();
   }
   entries_ = in;

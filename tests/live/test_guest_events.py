@@ -26,9 +26,7 @@ def busiest_thread(guest, vcpu):
         return {int(task.name): int((task / "schedstat").read_text().split()[0]) for task in named}
 
     before = run_times()
-    guest.run(
-        f"taskset -pc {vcpu} $$; i=0; while [ $i -lt 8000 ]; do i=$((i+1)); done", check=True
-    )
+    guest.run(f"taskset -pc {vcpu} $$; i=0; while [ $i -lt 8000 ]; do i=$((i+1)); done", check=True)
     after = run_times()
     return max(after, key=lambda thread: after[thread] - before.get(thread, 0))
 
