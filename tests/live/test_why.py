@@ -234,20 +234,20 @@ def test_a_deadlock_gives_no_event_and_is_found(start):
 
 def test_a_reused_descriptor_never_gets_the_wrong_name(tmp_path):
     # Only the first file is synced. The second takes its number at once, and stays open.
-    work = f"""
+    work = """
 import os, time
 for _ in range(5):
-    first = os.open("{tmp_path}/synced", os.O_WRONLY | os.O_CREAT)
+    first = os.open("synced", os.O_WRONLY | os.O_CREAT)
     os.write(first, b"x"); os.fsync(first); os.close(first)
-    second = os.open("{tmp_path}/other", os.O_WRONLY | os.O_CREAT)
+    second = os.open("other", os.O_WRONLY | os.O_CREAT)
     time.sleep(0.1); os.close(second)"""
     syncs = [
         r
-        for r in why("--", sys.executable, "-c", work).rows("blocked_on")
+        for r in why("--", sys.executable, "-c", work, cwd=tmp_path).rows("blocked_on")
         if r["syscall"] == "fsync"
     ]
     has_paths = "__filename_val" in read_tracefs("events/syscalls/sys_enter_openat/format")
-    allowed = {f"{tmp_path}/synced"} | (set() if has_paths else {None})
+    allowed = {"synced", f"{tmp_path}/synced"} | (set() if has_paths else {None})
     assert syncs and {row["object"] for row in syncs} <= allowed
 
 

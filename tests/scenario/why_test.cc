@@ -47,9 +47,9 @@ class WhyStory : public Scenario {
          {"next_pid", next}},
         std::move(stack));
   }
-  // On CPU 0, from `cpu`.
+  // On CPU 0, from `cpu`, and before a switch of the same millisecond.
   void wake(Nanos ms, int tid, int waker, int cpu, int flags = 0, Functions stack = {"wake_up"}) {
-    const At at{ms * kMillisecond, waker, cpu};
+    const At at{ms * kMillisecond - (cpu != 0 ? 1 : 0), waker, cpu};
     hit(at, "sched:sched_waking", {{"pid", tid}, {"common_flags", flags}}, std::move(stack));
     hit(at, "sched:sched_wakeup", {{"pid", tid}});
   }
@@ -133,6 +133,7 @@ TEST(Why, AMissingSwitchIsUnexplainedFromTheLastEventOn) {
   WhyStory story;
   story.swap(10, 10, WhyStory::kR, 20);
   story.swap(40, 20, WhyStory::kR, 30);
+  story.exit({59 * kMillisecond, 10});
   story.swap(60, 10, WhyStory::kX, 0);
   EXPECT_TOLD(story.table(100, "unexplained"), R"("total_ns":20000000,"wall_ns":60000000)");
   EXPECT_TOLD(story.told(100), "held by  hog (20) 30.0 ms\n");
@@ -192,7 +193,7 @@ TEST(Why, ThanTellsLongStallsWithTheirChainsAndNoIdleness) {
   const std::string text = story.told(200, {"--than", "45ms"});
   EXPECT_EQ(lines_with(text, "stalled for"), WhyStory::Functions{"app (10) stalled for 50.0 ms"});
   EXPECT_TOLD(text, "40.0 ms    while writer\\x1b (11) waited for a disk read, in read\n");
-  EXPECT_TOLD(text, "woken by the disk\n   10.0 ms    while writer\\x1b (11) ran\n");
+  EXPECT_TOLD(text, "woken by the disk\n  10.00 ms    while writer\\x1b (11) ran\n");
 }
 
 TEST(Why, IntervalsCutASpanAndLoseNothing) {

@@ -110,6 +110,14 @@ std::optional<Agent> Causes::interrupt_in(StackId stack) {
   return known->second;
 }
 
+bool Causes::wakes_listener(StackId waker) {
+  const auto [known, is_new] = connections_.try_emplace(waker);
+  if (is_new || Stacks::is_transient(waker)) {
+    known->second = brings_connection(context_.system.stacks.peek(waker));
+  }
+  return known->second;
+}
+
 Other Causes::waker(const Event& event, uint64_t flags, const Cause& wait) {
   const Tasks& tasks = context_.system.tasks;
   const auto running_task = [&] {

@@ -26,6 +26,9 @@ class Causes {
   // For a sched_waking, with or without a stack. `flags` are its common_flags.
   Other waker(const Event& event, uint64_t flags, const Cause& wait);
 
+  // So the descriptor that was polled is a listening socket.
+  bool wakes_listener(StackId waker);
+
   StackId lasting(StackId stack) const {
     return Stacks::is_transient(stack) ? StackId::kNone : stack;
   }
@@ -53,6 +56,7 @@ class Causes {
   bool names_files_;
   absl::flat_hash_map<StackId, Known> waits_;
   absl::flat_hash_map<StackId, std::optional<Agent>> wakeups_;
+  absl::flat_hash_map<StackId, bool> connections_;
   absl::flat_hash_map<uint64_t, bool> timers_;
   std::vector<Interrupt> interrupts_;  // the latest on each CPU
 };

@@ -2,6 +2,7 @@
 
 #include "analysis/why/outputs.h"
 #include "analysis/why/text_lines.h"
+#include "base/escape.h"
 #include "base/text.h"
 
 namespace ringside::why {
@@ -77,7 +78,7 @@ void tell_findings(const Told& told, bool everything, TextLines& lines) {
 void tell_groups(const Summary& summary, bool everything, TextLines& lines) {
   const auto line = [&](std::string_view name, size_t threads, const Times& times) {
     const auto share = [&](Nanos part) { return part == 0 ? "-" : percent(part, times.wall()); };
-    const size_t padding = 16 - std::min<size_t>(display_width(name), 16);
+    const size_t padding = 16 - std::min<size_t>(display_width(printable(name)), 16);
     lines.add("{}{:{}} {:>7} {:>9} {:>8} {:>9} {:>8} {:>6} {:>12}", name, "", padding, threads,
               format_duration(times.wall()), share(times.running), share(times.runnable),
               share(times.stalled), share(times.idle), share(times.unexplained));

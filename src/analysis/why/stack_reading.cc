@@ -158,8 +158,13 @@ Reason reason_of(const StackView& stack, std::string_view call) {
 bool is_plumbing(std::string_view function) {
   return is_any_of(function,
                    "*schedule schedule_* io_schedule* perf_trace_* __traceiter_* trace_* "
-                   "try_to_wake_up *wake_function wait_woken *wait_for_comp* *wait_for_common* "
+                   "*wake_up* *wake_function wake_page_function pollwake wait_woken "
+                   "*wait_for_comp* *wait_for_common* "
                    "do_syscall_* entry_* *_sys_call");
+}
+
+bool brings_connection(const StackView& waker) {
+  return in_kernel_stack(waker, "tcp_child_process unix_stream_connect");
 }
 
 WaitReading read_wait(const StackView& stack, std::string_view call) {

@@ -27,6 +27,8 @@ Reason refine_wait(const WaitReading& reading, const CallArguments& arguments);
 // the kernel delivers that in a soft interrupt inside the sender's system call.
 std::optional<Agent> read_interrupt(const StackView& stack);
 
+bool brings_connection(const StackView& waker);
+
 // Scheduler, tracing and entry code, which says nothing about one wait.
 bool is_plumbing(std::string_view kernel_function);
 

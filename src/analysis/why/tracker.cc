@@ -22,6 +22,7 @@ void Tracker::on_event(const Event& event) {
   const Events::Slot& slot = events_.slots[event.slot];
   const auto first = [&] { return slot.first->integer(event.payload); };
   const auto second = [&] { return slot.second->integer(event.payload); };
+  start_if_late();
   if (event.time <= blind_until_) return;
   if (event.in_gap) [[unlikely]] {
     // It came late, or before all events were on, or after some were off.
@@ -170,6 +171,9 @@ void Tracker::on_waking(Thread& thread, const Event& event, uint64_t flags) {
   const int detail = event.stack == StackId::kNone ? 0 : role.has_user_stack ? 2 : 1;
   Thread::Waker& waker = thread.waker;
   const bool is_same = waker.time != 0 && waker.tid == event.tid && waker.cpu == event.cpu;
+  if (thread.leaving.reason == Reason::kPollOne && causes_.wakes_listener(event.stack)) {
+    thread.leaving.reason = Reason::kAccept;
+  }
   if (is_same && detail < waker.detail) return;
   const Other other = causes_.waker(event, flags, thread.leaving);
   const Thread* target = other.agent == Agent::kTarget ? ledger.live(event.tid) : nullptr;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "analysis/why/causes.h"
@@ -60,6 +61,13 @@ class Tracker {
   // Null unless it is a target.
   Thread* thread_at(int tid, Nanos time);
   void name(Thread& thread) const;
+  // A source of records may list the tasks only after the run has begun.
+  void start_if_late() {
+    if (std::exchange(started_empty_, false)) [[unlikely]] {
+      start(begin_);
+      started_empty_ = false;
+    }
+  }
   void adopt_targets(Nanos time);
   void apply_glimpse(Thread& thread, Nanos time);
   void lose_track(Nanos time);
@@ -81,6 +89,7 @@ class Tracker {
   Causes causes_;
   std::vector<Listener*> listeners_;
   Nanos begin_ = 0;
+  bool started_empty_ = false;
   Nanos blind_until_ = 0;
   Nanos next_glimpse_ = kNever;
   Nanos last_glimpse_ = 0;

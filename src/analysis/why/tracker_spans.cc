@@ -30,6 +30,7 @@ Nanos Tracker::start(Nanos time) {
     if (thread->glimpse.time != kNever) thread->glimpse.time = begin_;
   }
   last_glimpse_ = begin_;
+  started_empty_ = threads.empty();
   return begin_;
 }
 
@@ -87,6 +88,7 @@ void Tracker::retire(Thread& thread) {
 }
 
 void Tracker::on_gap(const Gap& gap) {
+  start_if_late();
   if (gap.from > blind_until_) lose_track(gap.from);
   blind_until_ = std::max(blind_until_, gap.to);
   cpu_waits_.forget(blind_until_);
@@ -116,6 +118,7 @@ void Tracker::glimpse_again(Nanos time) {
 }
 
 void Tracker::flush(Nanos time) {
+  start_if_late();
   adopt_targets(time);
   for (Thread* thread : ledger.live_threads()) {
     if (thread->glimpse.time <= time) apply_glimpse(*thread, time);

@@ -41,6 +41,7 @@ bool is_library_glue(const Frame& frame, const Frame* caller, std::string_view n
   const auto in_libc = [](const Frame& f) {
     return short_object_name(f.object).starts_with("libc.so");
   };
+  if (name.empty() && short_object_name(frame.object).starts_with("libstdc++")) return true;
   if (in_libc(frame))
     return name.empty() || (caller != nullptr && in_libc(*caller) && !caller->symbol.empty());
   return caller != nullptr && (name.starts_with("std::") || name.starts_with("__gthread_") ||
@@ -106,7 +107,7 @@ std::string Shares::tell(Nanos whole, size_t most, bool as_durations) const {
 
 std::string Wording::action(Reason reason, TextId call, TextId object) const {
   std::string words(words_of(reason).did);
-  if (reason == Reason::kFsync && call != 0) {
+  if (reason == Reason::kFsync && text(call).find("sync") != std::string_view::npos) {
     words = fmt::format("waited for {}", text(call));
     return object == 0 ? words : fmt::format("{} of {}", words, text(object));
   }
@@ -189,12 +190,18 @@ std::string Wording::commonest_site(const Shares& sites, Nanos whole) const {
 }
 
 void Wording::tell_running(const Finding& finding, FindingWords& words) {
+  constexpr uint64_t kEnoughSamples = 50;
   Shares leaves;
+  uint64_t samples = 0;
   for (const Entry* entry : finding.entries) {
+    if (entry->cause.stack != StackId::kNone) samples += entry->tally.count;
     const std::string& place = site(entry->cause.stack);
     if (!place.empty()) leaves.add(place.substr(0, place.find(" < ")), entry->tally.total);
   }
   words.at = leaves.tell(finding.tally.total, 3);
+  if (!words.at.empty() && samples < kEnoughSamples) {
+    words.at += fmt::format(" (only {})", count_of(samples, "sample"));
+  }
 }
 
 void Wording::tell_cpu_wait(const Finding& finding, FindingWords& words) const {
