@@ -51,7 +51,11 @@ Result<Watch> parse_watch(std::string_view text, Catalog& catalog) {
   }
   watch.address =
       TRY(parse_address(place.substr(0, slash), [&](std::string_view name) -> Result<uint64_t> {
-        return parse_integer<uint64_t>(TRY(catalog.fact("kernel-symbol", name))).value_or(0);
+        Result<std::string> found = catalog.fact("kernel-symbol", name);
+        if (found.ok()) return parse_integer<uint64_t>(*found).value_or(0);
+        Error error = found.take_error();
+        if (error.kind == ErrorKind::kUsage) error.fix += "; a workload goes after --";
+        return error;
       }));
   if (watch.type == HW_BREAKPOINT_X || watch.address % watch.length == 0) return watch;
   return fault("is not aligned to its length", "shorten it, or cover the bytes with two");

@@ -16,7 +16,7 @@ Error unknown_option(std::string_view command, std::string_view word, int letter
                                                    : fmt::format("-{}", static_cast<char>(letter));
   if (typed == "--python-callchain") {
     return usage_error("--python-callchain is not available: stacks have native frames only")
-        .with_fix("trace usdt:python:function__entry@python3 and its return with --json");
+        .with_fix("trace the interpreter's USDT probes, and join them to the events in --json");
   }
   std::vector<std::string> names;
   std::vector<std::string> continuations;

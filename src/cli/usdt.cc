@@ -212,9 +212,9 @@ const Utility kUsdtUtility = {
              "and so on, or ARGUMENTS in the syntax of uprobes, where each %s is the next one.",
          .examples = R"(# What a library offers
 ringside usdt list -v libstdc++
-# An event for Python's calls, with their names
-ringside usdt add 'python:function__entry@python3 file=%s:string function=%s:string line=%s'
-ringside usdt del python:function__entry@python3)"},
+# An event for Python's imports, with their names
+ringside usdt add 'python:import__find__load__start@python3 module=%s:string'
+ringside usdt del python:import__find__load__start@python3)"},
     .make = make_utility<Usdt>};
 
 }  // namespace ringside

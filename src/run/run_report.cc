@@ -199,6 +199,9 @@ Result<Sink*> RunReport::open_recording(const std::string& path) {
 }
 
 Result<> RunReport::claim_file(const std::string& path) {
+  if (struct stat status{}; ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    return usage_error("'{}' is not a regular file", path).with_fix("name one, or a new path");
+  }
   TRY(check_writable(path));
   const RunOptions& run = invocation_.run;
   if (run.replay && is_same_file(*run.replay, path)) {
