@@ -19,6 +19,9 @@ def test_a_workload_covers_its_threads_and_children():
     assert {event["comm"] for event in lines.events} == {"load"}
     alone = ringside_json("trace", "-e", MARKER, "--no-inherit", LOAD, "calls=3", "family=5")
     assert alone.serials() == [0, 1, 2]
+    for option in ("--inherit", "--ptrace"):
+        again = ringside_json("trace", "-e", MARKER, "--no-inherit", option, LOAD, "family=5")
+        assert len(again.events) == 10
 
 
 def test_a_process_by_name_and_nobody_else(start):
@@ -167,3 +170,9 @@ def test_a_process_that_runs_a_setuid_program_is_attached_again(start, tmp_path)
     assert lines.serials() == [0, 1, 2] * 2
     assert lines.summary["execs_dropped"] == 1
     assert "setuid(" in lines.of_type("warning")[0]["text"]
+
+
+def test_the_rate_on_chosen_cpus():
+    steps = [LOAD, "pin=0", "calls=4", "pin=1", "calls=4", "sleep=2100"]
+    out = ringside("top", "-e", MARKER, "-i", "2s", "--perfeval-cpus", "1", "--", *steps)
+    assert "4 events/s in all, 2" in out.stdout, out.stdout

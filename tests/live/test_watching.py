@@ -63,7 +63,7 @@ def test_kernel_memory_and_a_breakpoint_on_it(guest):
         knob=/proc/sys/kernel/panic_print; old=$(cat $knob); trap 'echo $old > $knob' EXIT
         {RINGSIDE} breakpoint --json panic_print/8 --filter 'data != 7' -g -- \\
           sh -c "for n in 5 7 16706; do echo \\$n > $knob; done" > /tmp/hits
-        {RINGSIDE} kcore panic_print; {RINGSIDE} kcore -2 panic_print 4
+        {RINGSIDE} kcore -8 panic_print; {RINGSIDE} kcore -2 panic_print 4
         {RINGSIDE} kcore -1 linux_banner+6 18; {RINGSIDE} kcore -4 --json nr_cpu_ids
         {RINGSIDE} kcore --string linux_banner; cat /proc/version /tmp/hits
         ! {RINGSIDE} kcore 0x1000 || exit 1; ! {RINGSIDE} kcore jiffie || exit 1""",

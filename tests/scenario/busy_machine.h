@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "support/scenario.h"
 
@@ -71,6 +73,7 @@ class BusyMachine : public Scenario {
   void describe_hardware() {
     const std::string cpus = "file /sys/devices/system/cpu/";
     const std::string pmu = "file /sys/bus/event_source/devices/cpu/";
+    catalog.cycle_counter = true;
     catalog.facts = {{cpus + "online", "0-1"},
                      {cpus + "modalias", "cpu:type:x86,ven0000fam0006mod0055"},
                      {cpus + "cpu0/cache/index0/level", "2"},
@@ -89,7 +92,7 @@ class BusyMachine : public Scenario {
                      {"file /proc/sys/kernel/watchdog", "1"},
                      {"file /proc/sys/kernel/watchdog_thresh", "10"},
                      {"file /proc/sys/kernel/watchdog_cpumask", "0-1"},
-                     {"kernel-function watchdog_timer_fn", "0x1000"},
+                     {"kernel-symbol watchdog_timer_fn", "4096"},
                      {"disk sda", "sda 8 0 0"},
                      {"disk sdb", "sdb 16 0 0"}};
   }

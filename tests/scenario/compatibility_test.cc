@@ -90,6 +90,7 @@ void expect_effects(const std::vector<Forms>& all) {
   for (const auto& [base, additions] : all) {
     const std::vector<std::string> words = words_with(base, "");
     const Conduct without = conduct_of(words);
+    ASSERT_TRUE(conduct_of(words).deeds == without.deeds) << base << ": differs from itself";
     if (additions.empty()) {
       EXPECT_EQ(without.refusal, "") << base;
     }
@@ -111,6 +112,7 @@ TEST(Compatibility, EverySelectorFormHasAnEffect) { expect_effects(kSelectorForm
 TEST(Compatibility, EveryAttributeHasAnEffectOrIsRefused) {
   for (const auto& [base, needed] : kAttributeTakers) {
     const std::string command = words_with(base, "")[0];
+    const Conduct plain = conduct_of(words_with(base, ""));
     const std::vector<std::string_view> must_take = split_words(needed);
     for (const std::string& attribute : each_addition(kAttributes)) {
       // "key=n/printkey=..." is compared with "key=n".
@@ -122,8 +124,9 @@ TEST(Compatibility, EveryAttributeHasAnEffectOrIsRefused) {
             << base << "  +  " << attribute << ": " << with.refusal;
         continue;
       }
-      const bool works =
-          with.deeds != conduct_of(words_with(base, attribute.substr(0, last))).deeds;
+      const Conduct without =
+          last == 0 ? plain : conduct_of(words_with(base, attribute.substr(0, last)));
+      const bool works = with.deeds != without.deeds;
       EXPECT_NE(works, is_departure(command, name))
           << base << "  +  " << attribute << (works ? ": is no departure" : ": is ignored");
     }
@@ -160,7 +163,7 @@ bool a_live_test_uses(std::string_view word) {
     for (size_t at = 0; (at = text.find(word, at + 1)) != text.npos;) {
       const char next = text[at + word.size()];
       const bool goes_on = std::isalpha(static_cast<unsigned char>(next)) != 0 || next == '-';
-      if (std::string_view(" \"'/").find(text[at - 1]) == text.npos) continue;
+      if (std::string_view(" \"'/}").find(text[at - 1]) == text.npos) continue;
       if (word.ends_with('=') || !goes_on) return true;
     }
   }

@@ -37,7 +37,7 @@ inline const std::vector<Forms> kCommandOptions = {
     {"multi-trace -e p:a -e p:b",
      "-k k | --key k | -e p:c | --cycle | --impl pair | --impl kmemprof | "
      "--than 10ms | --only-than 10ms | --lower 10ms | --perins | --heatmap FILE | -g"},
-    {"multi-trace -e p:a -e p:b --impl pair", "--impl delay"},
+    {"multi-trace -e p:a -e p:b --impl #", "delay"},
     {"multi-trace -e raw_syscalls:sys_enter -e raw_syscalls:sys_exit", "--impl syscalls"},
     {"multi-trace -e p:a -e p:b -g --than 1ms", STACK_HALVES},
     {"multi-trace -e p:a,p:x//untraced/ -e p:b -k k --than 1ms", "--detail"},
@@ -57,7 +57,7 @@ inline const std::vector<Forms> kCommandOptions = {
      "--detail=+20ms"},
     {"nested-trace -e p:a,p:b",
      "-e p:c,p:d | --impl call | --impl delay | -k k | --than 10ms | --perins | --heatmap FILE"},
-    {"nested-trace -e p:a,p:b -e p:c,p:d --impl call", "--impl call-delay"},
+    {"nested-trace -e p:a,p:b -e p:c,p:d --impl #", "call-delay"},
     {"nested-trace -e p:a,p:b -e p:c,p:d --than 10ms", "--detail"},
     {"kmemprof -e p:a//stack/ -e p:b//stack/", "-k n"},
     {"top -e p:a", "-e p:b | -k n | --key n | --only-comm"},
@@ -117,7 +117,7 @@ inline const std::vector<Forms> kSelectorForms = {
      ",trace/-e p:b/ | ,profile/-F 50 -g/ | ,task-state/--than 2ms/ | ,page-faults | "
      ",breakpoint/0x1000/ | ,split-lock/-T 5/ | ,ldlat-loads | ,ldlat-stores"},
     {"multi-trace -e p:a -e 'p:b#' --than 1ms --detail", ",profile/-F 50 -g/untraced/"},
-    {"top -e 'p:a#'", ",num-dist/-e \"p:b\"/"},
+    {"top -e 'p:a#'", ",top/-e p:b/"},
 };
 
 // Each is tried on every command that selects events.
@@ -132,12 +132,13 @@ inline const std::vector<Forms> kAttributeTakers = {
     {"top -e 'p:a//#/'", "alias cpus key printkey top-by top_by top-add top_add comm"},
     {"multi-trace -e 'p:c,p:a//#/' -e p:x -k k --perins --than 1ms --detail",
      "stack max-stack alias cpus key printkey role untraced trigger"},
-    {"syscalls -e 'raw_syscalls:sys_enter//#/' -e raw_syscalls:sys_exit --than 1ms", "stack cpus"},
+    {"syscalls -e 'raw_syscalls:sys_enter//#/' -e raw_syscalls:sys_exit --than 1ms --detail",
+     "stack cpus untraced"},
     {"rundelay -e 'sched:sched_wakeup//#/,sched:sched_switch' -e sched:sched_switch --than 1ms",
      "stack alias"},
     {"nested-trace -e 'p:a//#/,p:b' -k k --perins --than 1ms", "stack alias key"},
     {"kmemprof -e 'p:a//#/' -e p:b", "stack key size"},
-    {"kmemleak --alloc 'p:a//#/' --free p:b -v", "stack ptr size"},
+    {"kmemleak --alloc 'p:a//#/' --free p:b", "stack ptr size"},
     {"num-dist -e 'p:a//#/' --than 1 -e p:b//num=k/", "num"},
     {"num-dist -e 'p:a//num=k/#/' --than 1", "stack alias cpus"},
     {"stat -e 'p:a//#/'", "alias cpus"},
@@ -170,7 +171,7 @@ inline const std::vector<Forms> kLiveOnlyOptions = {
     {"list", "sched"},
     {"help", "-e p:a"},
 };
-inline constexpr std::string_view kLiveOnlyWords = "push= pull= vm= --symbols --version";
+inline constexpr std::string_view kLiveOnlyWords = "push= pull= vm= --symbols -V";
 
 // What is refused or changes nothing, each with the words in which docs/differences.md says so.
 struct Departure {
@@ -180,6 +181,11 @@ struct Departure {
 };
 inline const std::vector<Departure> kDepartures = {
     {"python", "", "`python`"},
+    {"kmemleak", "alias", "`alias=` shows only in the report of events"},
+    {"syscalls", "untraced", "measures `sys_enter` and `sys_exit` even if they are `untraced`"},
+    {"profile", "-g", "| `profile` | Always takes stacks"},
+    {"hrtimer", "--irqs_disabled", "`--irqs_disabled=1` is refused"},
+    {"irq-off", "--irqs_disabled", "`--irqs_disabled=1` is refused"},
     {"*", "--python-callchain", "`--python-callchain`"},
 };
 

@@ -21,9 +21,10 @@ class FakeCatalog final : public Catalog {
 
   Result<std::vector<std::string>> names() override;
   Result<const Schema*> probe(const ProbeName& name) override;
-  bool has_cycle_counter() override { return false; }
+  bool has_cycle_counter() override { return cycle_counter; }
   Result<std::string> fact(std::string_view kind, std::string_view subject) override;
 
+  bool cycle_counter = false;
   std::map<std::string, std::string> facts;  // by "KIND SUBJECT"
   // Answers that change: these come first, each once.
   std::map<std::string, std::deque<std::string>> next_facts;
