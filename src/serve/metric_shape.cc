@@ -65,7 +65,8 @@ MetricRole role_of(const TableColumn& column, const TableRow::Cell& sample) {
   if (std::holds_alternative<TableRow::Stack>(sample)) return MetricRole::kNone;
   if (column.names_row || std::holds_alternative<std::string>(sample) ||
       column.unit == ValueUnit::kAddress ||
-      is_among(column.key, {"cpu", "vcpu", "pid", "tid", "key", "host"})) {
+      is_among(column.key, {"cpu", "vcpu", "pid", "tid", "key", "host", "idle"}) ||
+      column.key.ends_with("_pid") || column.key.ends_with("_tid")) {
     return MetricRole::kLabel;
   }
   const bool is_figure = is_unsummed || column.unit == ValueUnit::kPercent ||

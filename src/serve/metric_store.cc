@@ -66,6 +66,13 @@ void add_histogram(const MetricShape& shape, const Histogram& from, MetricStore:
   to.sum += std::ldexp(summary.sum_carries, 64) + static_cast<double>(summary.sum);
 }
 
+// Sentences hold figures, so each would make a series of its own.
+bool tells_in_words(const Table& table) {
+  return std::any_of(table.columns.begin(), table.columns.end(), [](const TableColumn& column) {
+    return column.key == "text" && column.metric == MetricRole::kByType;
+  });
+}
+
 // True if there were any.
 bool clear_levels(MetricStore::Metrics& metrics) {
   bool any = false;
@@ -100,7 +107,7 @@ std::string quote_label(std::string_view text) {
 }
 
 void MetricStore::add(const Table& table) {
-  if (table.shown == ShownIn::kText || !table.is_served) return;
+  if (table.shown == ShownIn::kText || !table.is_served || tells_in_words(table)) return;
   const std::string identity = MetricShape::identity(table);
   auto found = tables_.find(identity);
   if (found == tables_.end()) {
@@ -143,8 +150,11 @@ void MetricStore::add_row(Metrics& metrics, const TableRow& row) const {
     const MetricShape::Family& family = shape.families[i];
     const std::optional<double> value = number_in(row.cell(family.column));
     if (!value) continue;
-    const bool has_no_place = family.role == MetricRole::kFigure && (overflows || series.values[i]);
-    if (has_no_place || (family.is_counter() && *value < 0)) {
+    if (family.role == MetricRole::kFigure && (overflows || series.values[i])) {
+      // Neither of two rows' figures is true of both.
+      series.values[i] = std::nan("");
+      ++metrics.rows_left_out;
+    } else if (family.is_counter() && *value < 0) {
       ++metrics.rows_left_out;
     } else if (family.role == MetricRole::kTotal) {
       series.values[i] = value;

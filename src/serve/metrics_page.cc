@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <cmath>
 #include <iterator>
 
 #include "base/escape.h"
@@ -20,7 +20,8 @@ class MetricsPage {
       const MetricShape::Family& family = shape.families[i];
       begin(family.name, family.is_counter() ? "counter" : "gauge", family.help);
       for (const auto& [labels, series] : metrics.series) {
-        if (series.values[i]) add("", labels, *series.values[i] / family.divisor);
+        const std::optional<double>& value = series.values[i];
+        if (value && !std::isnan(*value)) add("", labels, *value / family.divisor);
       }
     }
     std::vector<std::string> bounds;

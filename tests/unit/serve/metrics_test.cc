@@ -86,6 +86,15 @@ TEST(Metrics, ALevelIsReplacedAndGoesWithItsRow) {
   EXPECT_TRUE(store.tables().begin()->second.series.empty());
 }
 
+TEST(Metrics, AFigureThatTwoRowsClaimIsLeftOut) {
+  Table table = one_row(1, "a", 5, MetricRole::kFigure);
+  table.add_row().add("a").add(9);
+  MetricStore store(10);
+  store.add(table);
+  EXPECT_EQ(render_metrics(store, {}).find("ringside_t_n"), std::string::npos);
+  EXPECT_TRUE(shows(store, R"(ringside_unserved_rows_total{table="t"} 1)"));
+}
+
 TEST(Metrics, ASumThatCanFallIsAGauge) {
   MetricStore store(10);
   for (const int value : {5, -7}) store.add(one_row(1, "a", value, MetricRole::kSignedIncrease));
