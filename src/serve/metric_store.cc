@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "base/escape.h"
 #include "report/stack_profile.h"
@@ -116,8 +115,12 @@ void MetricStore::add(const Table& table) {
   }
   Metrics& metrics = found->second;
   metrics.rows_left_out += table.rows_omitted;
-  // Two tables of one moment, as from two queries, are both current.
-  if (std::exchange(metrics.time, table.time) != table.time) clear_levels(metrics);
+  // Two queries' tables of one moment are both current, but a repeated report replaces the last.
+  if (metrics.time != table.time || metrics.first_title == table.title) {
+    clear_levels(metrics);
+    metrics.time = table.time;
+    metrics.first_title = table.title;
+  }
   if (is_full(metrics)) make_room(metrics);
   TableRow scratch;
   for (size_t index = 0; index < table.row_count(); ++index) {

@@ -25,6 +25,7 @@ class MetricStore {
     MetricShape shape;
     std::map<std::string, Series> series;  // by the text of their labels
     Nanos time = 0;
+    std::string first_title;   // of the tables of that time
     uint64_t rows_merged = 0;  // into the series overflow="true"
     uint64_t rows_left_out = 0;
     uint64_t series_expired = 0;

@@ -63,6 +63,7 @@ def test_series_beyond_the_cap_stay_in_the_total():
         (["page-faults"], "ringside_page_faults_faults_total"),
         (["kmemprof", "-e", "kmem:kmalloc", "-e", "kmem:kfree"], "ringside_kmemprof_bytes_total"),
         (["leaks"], "ringside_leaks_stats_allocations_total"),
+        (["why"], "ringside_time_seconds_total"),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )
