@@ -18,6 +18,7 @@ class PairDelays final : public PairingAnalyzer {
     setup.series = series();
     TRY(report_.start(context, options_.pairs, std::move(setup), plan));
     if (report_.needs_starts()) keep_copies();
+    allow_for_clock_errors();
     return plan;
   }
 

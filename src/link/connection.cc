@@ -71,6 +71,10 @@ Result<std::unique_ptr<Connection>> Connection::on_path(const Endpoint& endpoint
                S_IRUSR | S_IWUSR));
   if (!fd.valid() && errno == ENXIO && endpoint.kind == Endpoint::Kind::kPipe) return nullptr;
   if (!fd.valid()) return system_error(errno, "cannot open " + endpoint.place);
+  if (is_device && ::tcgetpgrp(fd.get()) >= 0) {
+    return usage_error("{} is this terminal", endpoint.place)
+        .with_fix("redirect it, or name a port");
+  }
   if (is_file && pushes) TRY(empty_private_file(fd.get(), endpoint.place));
 
   std::unique_ptr<Connection> made(

@@ -21,7 +21,8 @@ EventLoop::EventLoop(const Parts& parts)
     : parts_(parts),
       pipeline_(parts.pipeline),
       report_(parts.pipeline.report()),
-      lines_(parts.workload == nullptr),  // a workload keeps its own input
+      // A workload keeps its own input.
+      lines_(parts.workload == nullptr && !parts.streams.reads_standard_input()),
       usage_(parts.clock.now()),
       watched_(kFirstRing) {}
 

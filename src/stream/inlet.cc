@@ -227,8 +227,13 @@ void Inlet::hold(Delivery::Kind kind, std::string_view body, uint64_t offset) {
 }
 
 void Inlet::release_all() {
+  const auto has_times = [this](const Delivery& each) {
+    return each.session == session_ &&
+           (each.kind == Delivery::Kind::kBatch || each.kind == Delivery::Kind::kTally);
+  };
   ready_ = held_.size();
-  if (session_ && session_->timing == PeerTiming::kCorrected && !session_->clock.has_estimate()) {
+  if (session_ && session_->timing == PeerTiming::kCorrected && !session_->clock.has_estimate() &&
+      std::any_of(held_.begin(), held_.end(), has_times)) {
     session_->timing = PeerTiming::kUnanswered;
   }
 }

@@ -108,6 +108,7 @@ Result<> Outlet::answer_questions(Client& client, Nanos now) {
   client.input.erase(0, client.input.size() - input.size());
   if (!newest || !voice_.clock) return {};
   client.last_question = now;
+  ++client.answers;
   if (connection.queued() < kMostQueued) connection.send(answer_block({*newest, voice_.clock()}));
   return {};
 }
@@ -139,6 +140,14 @@ void Outlet::deliver(Client& client, std::string_view parcel) {
     client.connection->send(voice_.catch_up(std::exchange(client.missed_events, 0)));
   }
   client.connection->send(parcel);
+}
+
+bool Outlet::has_ready_client(Nanos now) const {
+  constexpr uint64_t kEnoughAnswers = 30;
+  return std::any_of(clients_.begin(), clients_.end(), [&](const Client& client) {
+    return !voice_.clock || client.answers >= kEnoughAnswers ||
+           now > client.last_question + 2 * kSecond;
+  });
 }
 
 bool Outlet::has_eager_client() const {

@@ -31,6 +31,8 @@ class Outlet {
   void send_last(std::string_view parcel);
 
   bool has_clients() const { return !clients_.empty(); }
+  // Some client has measured our clock, or shows no wish to.
+  bool has_ready_client(Nanos now) const;
   // Some client keeps up.
   bool has_eager_client() const;
   // After send_last(): each client has all, and no more questions.
@@ -51,6 +53,7 @@ class Outlet {
     Nanos last_greeting = 0;
     Nanos deaf_until = 0;
     std::string input;
+    uint64_t answers = 0;
     uint64_t missed_events = 0;
     bool must_catch_up = true;
     bool was_warned_of = false;

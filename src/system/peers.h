@@ -24,6 +24,10 @@ class Peers {
   void name_task(const Event& event, std::string_view name);
   std::string_view task_name(HostId host, int tid) const;
 
+  // How far the times of its current events can be off; 0 for this machine, and if unknown.
+  void set_clock_error(HostId host, Nanos error) { clock_errors_[host] = error; }
+  Nanos clock_error(HostId host) { return clock_errors_[host]; }
+
   LearntNames& kernel_names(HostId host) { return kernels_[host]; }
 
  private:
@@ -34,6 +38,7 @@ class Peers {
   std::map<HostId, std::string> host_names_;
   std::map<HostId, std::string> host_numbers_;  // until a name is known
   size_t count_ = 0;
+  std::map<HostId, Nanos> clock_errors_;
   std::map<HostId, LearntNames> kernels_;
   absl::flat_hash_map<uint64_t, TaskName> task_names_;
   uint64_t latest_key_ = 0;

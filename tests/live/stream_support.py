@@ -6,6 +6,8 @@ import re
 import signal
 import socket
 import struct
+import threading
+import time
 import zlib
 
 from support import BUILD, LOAD, MARKER, PATIENCE, RINGSIDE, ROOT, Lines, read_until, ringside, run
@@ -98,6 +100,28 @@ def server(address=("127.0.0.1", 0), family=socket.AF_INET):
     with socket.create_server(address, family=family) as made:
         made.settimeout(PATIENCE)
         yield made
+
+
+@contextlib.contextmanager
+def lopsided_relay(port, delay):
+    """A port that leads to `port`, and holds what the client sends for `delay` seconds."""
+
+    def pump(source, target, seconds):
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                time.sleep(seconds)
+                target.sendall(data)
+
+    def relay():
+        with front.accept()[0] as client, socket.create_connection(("127.0.0.1", port)) as sender:
+            for each in (client, sender):
+                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            threading.Thread(target=pump, args=(client, sender, delay), daemon=True).start()
+            pump(sender, client, 0)
+
+    with server() as front:
+        threading.Thread(target=relay, daemon=True).start()
+        yield front.getsockname()[1]
 
 
 class TwoNamespaces:

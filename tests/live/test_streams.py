@@ -6,6 +6,7 @@ import signal
 import socket
 import stat
 import struct
+import subprocess
 import tty
 
 import pytest
@@ -218,6 +219,15 @@ def test_a_sender_that_dies_within_a_record_leaves_a_gap(start, tmp_path, hangs_
     gap = lines.of_type("lost")[-1]
     assert lines.events[2]["time_ns"] <= gap["from_ns"] < gap["to_ns"] <= lines.events[3]["time_ns"]
     assert "its events are missing" in texts(lines) and lines.summary["gaps_uncounted"] > 0
+
+
+def test_a_stream_on_standard_input_merges_with_local_events(tmp_path):
+    stream = push_to_file(tmp_path / "stream", "calls=3000")
+    with subprocess.Popen(
+        [LOAD, "pause"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+    ) as idle:
+        words = ("-e", pulled("/dev/stdin"), "-e", MARKER, "-p", idle.pid, "-N", 3000)
+        assert ringside_json("trace", *words, input=stream).serials() == list(range(3000))
 
 
 def test_a_damaged_file_gives_what_was_whole(tmp_path):

@@ -3,6 +3,7 @@
 import signal
 import socket
 import statistics
+import time
 
 import pytest
 
@@ -13,6 +14,8 @@ from stream_support import (
     SENDS,
     Puller,
     TwoNamespaces,
+    listening_port,
+    lopsided_relay,
     make_key,
     pulled,
     pushed,
@@ -74,6 +77,43 @@ def test_a_planted_delay_is_measured_within_the_bound(start, tmp_path, net):
     assert row["calls"] == len(truth) == 200 and worst <= clock["error_ns"]
     least = min(true - sent for true, sent in zip(truth, sends))
     assert least >= 2_000_000 and abs(row["min_ns"] - least) <= clock["error_ns"]
+
+
+def test_an_end_that_clock_error_puts_before_its_start_still_pairs(start, tmp_path):
+    """Questions are slow and answers quick, so the sender's events are placed early."""
+    ends = socket.socketpair()
+    with ends[0], ends[1]:
+        fds = [end.fileno() for end in ends]
+        far = start(EXCHANGE, "answer", fds[0], 100, 0, pass_fds=fds).ready()
+        near = start(EXCHANGE, "ask", fds[1], 100, pass_fds=fds).ready()
+    events = f"{pushed(0, RECEIPTS)},{pushed(0, SENDS)}"
+    sender = start(RINGSIDE, "trace", "-ve", events, "-p", far.pid, *LONG_WAIT)
+    port = listening_port(sender)
+    sender.tracing()
+    with lopsided_relay(port, 0.1) as place:
+        stages = (
+            "-e",
+            SENDS,
+            "-e",
+            pulled(place, RECEIPTS),
+            "-e",
+            pulled(place, SENDS),
+            "-e",
+            RECEIPTS,
+        )
+        words = (*stages, "-k", "args[0]", "-vp", near.pid, *LONG_WAIT)
+        puller = Puller(start, tmp_path, *words, command="multi-trace")
+        wait_until(lambda: puller.has_printed("pulling from"))
+        wait_until(lambda: puller.has_printed("with rings of"))
+        time.sleep(0.5)  # or the first would be placed before the run
+        far.go(), near.go()
+        read_until(near.stdout, "done")
+        lines = puller.finish()
+    assert [row["calls"] for row in lines.rows("multi-trace")] == [100] * 3
+    assert lines.summary["pairs_reversed"] > 0 and lines.of_type("clock")[0]["error_ns"] >= 50e6
+    assert not any(
+        count for key, count in lines.summary.items() if "unmatched" in key or "open" in key
+    )
 
 
 def test_beyond_loopback_needs_the_key_or_the_users_word(start, tmp_path, net):

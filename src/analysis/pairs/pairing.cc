@@ -33,6 +33,14 @@ void PairingAnalyzer::keep_copies() {
   open_ = Aggregate<uint64_t, Open>(kMostCopies);
 }
 
+void PairingAnalyzer::allow_for_clock_errors() {
+  const auto is_pulled = [](const Use& use) {
+    return use.is_traced() && use.selected.spec.is_pulled();
+  };
+  if (std::any_of(events_.uses().begin(), events_.uses().end(), is_pulled))
+    early_ends_.emplace(context_->system);
+}
+
 bool PairingAnalyzer::starts_pairs(const Use& use) const {
   return use.is_traced() && (options_.cycle || use.stage + 1 < events_.stage_count());
 }
@@ -84,17 +92,49 @@ void PairingAnalyzer::match(Use& use, const Event& event, uint64_t key, bool may
   } else if (ends && start != nullptr && belong_together(*start, use, event, key)) {
     ++pairs_;
     on_pair(*start, event, key);
+    if (early_ends_) open_.erase(stored_key);
+  } else if (early_ends_) {
+    // The open event is of another stage, and its own end may be yet to come.
+    if (ends && is_listed) early_ends_->keep(stored_key, use.stage, event);
+    unmatched_.ends += ends && is_listed ? 1 : 0;
   } else {
     if (start != nullptr) abandon(*start);
     unmatched_.ends += ends && is_listed ? 1 : 0;
     // One that starts a pair too may yet find its partner.
     if (!starts && is_listed) on_unmatched(event.slot);
   }
-  if (starts && !event.in_gap) {
+  if (early_ends_ && !event.in_gap) {
+    if (starts) start_across_hosts(use, event, key, stored_key);
+  } else if (starts && !event.in_gap) {
     open(stored_key, event);
   } else if (start != nullptr) {
     open_.erase(stored_key);
   }
+}
+
+void PairingAnalyzer::start_across_hosts(const Use& use, const Event& event, uint64_t key,
+                                         uint64_t stored_key) {
+  spent_sweeper_.sweep(open_, [&](uint64_t /*key*/, const Open& each) {
+    return each.is_spent && each.time + EarlyEnds::kLongestKept < event.time;
+  });
+  const std::optional<Event> end =
+      early_ends_->take(stored_key, (use.stage + 1) % events_.stage_count(), event);
+  if (end) {
+    Open start{.time = event.time, .slot = event.slot};
+    if (keeps_copies_) (start.copy = std::make_unique<KeptEvent>())->keep(event, context_->system);
+    --unmatched_.ends;
+    ++reversed_;
+    ++pairs_;
+    on_pair(start, *end, key);
+  }
+  if (const Open* other = open_.find(stored_key)) {
+    if (end && !other->is_spent) return;  // the key has gone on to later stages already
+    abandon(*other);
+  }
+  // It stays open all the same. Had that end merely lost its own start, each later end of the key
+  // would otherwise pair with the start after it.
+  open(stored_key, event);
+  if (Open* start = open_.find(stored_key)) start->is_spent = end.has_value();
 }
 
 bool PairingAnalyzer::belong_together(const Open& start, const Use& use, const Event& end,
@@ -132,6 +172,7 @@ void PairingAnalyzer::open(uint64_t key, const Event& event) {
 }
 
 void PairingAnalyzer::abandon(const Open& start) {
+  if (start.is_spent) return;
   ++unmatched_.starts;
   on_unmatched(start.slot);
 }
@@ -145,17 +186,27 @@ const Aggregate<uint64_t, PairingAnalyzer::Open>& PairingAnalyzer::sorted_open_e
 
 void PairingAnalyzer::on_gap(const Gap& gap) {
   trick_.forget();
+  if (early_ends_) early_ends_->clear();
   if (keeps_copies_ && !open_.empty()) {
     for (const auto& [key, start] : sorted_open_events()) {
       on_voided(start, events_.keyed_by_thread() && key > INT32_MAX ? 0 : key, gap);
     }
   }
-  unmatched_.voided += open_.size();
+  unmatched_.voided += count_open();
   open_.clear();
 }
 
 void PairingAnalyzer::add_accounts(Accounts& accounts) const {
-  unmatched_.add_to(accounts, open_.size());
+  unmatched_.add_to(accounts, count_open());
+  if (early_ends_)
+    accounts.add("pairs_reversed", "pairs reversed by clock error and taken as 0", reversed_);
+}
+
+size_t PairingAnalyzer::count_open() const {
+  size_t count = open_.size();
+  if (reversed_ == 0) return count;
+  for (const auto& [key, start] : open_) count -= start.is_spent ? 1 : 0;
+  return count;
 }
 
 std::string PairingAnalyzer::status() const {

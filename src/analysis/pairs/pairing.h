@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/pairs/dead_threads.h"
+#include "analysis/pairs/early_ends.h"
 #include "analysis/pairs/unmatched.h"
 #include "analysis/pairs/wakeup_trick.h"
 
@@ -21,6 +22,7 @@ class PairingAnalyzer : public FamilyAnalyzer {
     uint64_t value = 0;  // this and the stack are for on_start() to set
     uint32_t slot = 0;
     StackId stack = StackId::kNone;
+    bool is_spent = false;            // on an end that came before it
     std::unique_ptr<KeptEvent> copy;  // if keep_copies() was called
 
     void clear() {}  // so that the copy's memory is reused
@@ -29,6 +31,8 @@ class PairingAnalyzer : public FamilyAnalyzer {
   Result<> start_pairing(const Context& context, Plan& plan, bool takes_sizes = false);
   void keep_copies();
   // Equal keys of different processes no longer pair. on_voided() then gets a scrambled key.
+  // Lets an end pair with a start that the error of a peer's clock has put after it.
+  void allow_for_clock_errors();
   void keep_processes_apart() { process_spacing_ = kProcessSpacing; }
   // Each start's slot with each of its possible ends'.
   std::vector<std::pair<uint32_t, uint32_t>> series();
@@ -56,6 +60,8 @@ class PairingAnalyzer : public FamilyAnalyzer {
   void match(Use& use, const Event& event, uint64_t key, bool may_start);
   bool belong_together(const Open& start, const Use& use, const Event& end, uint64_t key);
   void open(uint64_t key, const Event& event);
+  size_t count_open() const;
+  void start_across_hosts(const Use& use, const Event& event, uint64_t key, uint64_t stored_key);
   void abandon(const Open& start);
   bool starts_pairs(const Use& use) const;
   uint32_t stage_before(uint32_t stage) const;
@@ -67,6 +73,9 @@ class PairingAnalyzer : public FamilyAnalyzer {
   Unmatched unmatched_;
   uint64_t pairs_ = 0;
   uint64_t process_spacing_ = 0;
+  std::optional<EarlyEnds> early_ends_;
+  Sweeper spent_sweeper_;
+  uint64_t reversed_ = 0;
   bool keeps_copies_ = false;
 };
 

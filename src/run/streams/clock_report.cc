@@ -43,6 +43,7 @@ void ClockReport::apply(Record record, Peers& peers) {
   if (!body) return;
   const auto host = static_cast<HostId>(body->host);
   peers.name_host(host, record.text_after<PeerBody>(), body->peer_count);
+  peers.set_clock_error(host, body->error);
   Clock& clock = clocks_[host];
   if (body->timing != static_cast<uint32_t>(PeerTiming::kCorrected)) {
     clock.uncorrected = body->timing;

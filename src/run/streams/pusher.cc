@@ -80,9 +80,13 @@ Result<> Pusher::open(const Description& run) {
 
 void Pusher::wait_for_clients() {
   for (Destination& destination : destinations_) {
-    if (destination.outlet->has_clients()) continue;
-    pipeline_.report().notice("waiting for a puller");
-    while (!destination.outlet->has_clients() && setup_.pause()) continue;
+    const Outlet& outlet = *destination.outlet;
+    const auto is_ready = [&] {
+      return is_replay() ? outlet.has_clients()
+                         : outlet.has_ready_client(read_clock(CLOCK_MONOTONIC));
+    };
+    if (!outlet.has_clients()) pipeline_.report().notice("waiting for a puller");
+    while (!is_ready() && setup_.pause()) continue;
   }
 }
 

@@ -136,6 +136,12 @@ Result<> Streams::add_sources(const StampClock& stamps) {
   return puller_ ? puller_->attach(stamps) : Result<>();
 }
 
+bool Streams::reads_standard_input() const {
+  return puller_ && std::ranges::any_of(puller_->endpoints(), [](const Endpoint& each) {
+           return each.is_same_as({each.kind, "/dev/stdin"});
+         });
+}
+
 Source& Streams::guard(Source& ring, size_t ring_count) {
   constexpr size_t kMostSpilt = size_t{256} << 20;
   if (!puller_) return ring;

@@ -23,6 +23,7 @@ class Streams {
   Result<> add_sources(const StampClock& stamps);
 
   bool is_in_use() const { return pusher_ || puller_; }
+  bool reads_standard_input() const;
   Puller* puller() { return puller_ ? &*puller_ : nullptr; }
   // The source to merge in place of a ring's own.
   Source& guard(Source& ring, size_t ring_count);
