@@ -1,6 +1,9 @@
 add_executable(drain drain.cc)
 target_link_libraries(drain PRIVATE ringside_kernel)
 
+add_executable(empty_hooks empty_hooks.cc)
+target_link_libraries(empty_hooks PRIVATE ringside_options PkgConfig::libbpf)
+
 add_executable(deep_fp deep.cc)
 target_compile_options(deep_fp PRIVATE -fno-omit-frame-pointer)
 add_executable(deep_nofp deep.cc)

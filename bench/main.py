@@ -132,7 +132,7 @@ def bench_syscalls(runs: int) -> None:
     costs = in_turns(
         runs,
         {
-            "ringside syscalls": ringside("syscalls", on=on),
+            "ringside syscalls": ringside("syscalls", "--aggregate", "user", on=on),
             "drain only": floor(ENTER, EXIT, on=on),
             "bpftrace, in the kernel": bpftrace(
                 f"tracepoint:{ENTER} /pid == PID/ {{ @start[tid] = nsecs; }} tracepoint:{EXIT} "
@@ -152,7 +152,7 @@ def bench_scheduler(runs: int) -> None:
     costs = in_turns(
         runs,
         {
-            "ringside task-state": ringside("task-state", on=on),
+            "ringside task-state": ringside("task-state", "--aggregate", "user", on=on),
             "perf sched record + latency": perf(
                 ["sched", "record"], ["sched", "latency"], on, True
             ),

@@ -53,10 +53,10 @@ class Aggregate {
 
   // The key's cell, which is added if need be; null, and counted, if there is no room. Cells stay
   // where they are until erase(), sort() or clear().
-  Cell* find_or_add(const Key& key) {
+  Cell* find_or_add(const Key& key, uint64_t measurements = 1) {
     if (Cell* found = find(key)) return found;
     Cell* added = add_new(key);
-    if (added == nullptr) ++dropped_;
+    if (added == nullptr) dropped_ += measurements;
     return added;
   }
 

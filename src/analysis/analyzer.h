@@ -36,6 +36,14 @@ std::unique_ptr<Analyzer> make_analyzer() {
 
 enum class TargetKind { kWholeMachine, kTasks, kWorkload, kCgroups };
 
+// --aggregate.
+struct Aggregation {
+  enum class Site { kAuto, kKernel, kUser };
+
+  Site site = Site::kAuto;
+  std::string_view obstacle = "a nested command";  // what, of the whole run, needs every event
+};
+
 // What an analyzer works with. All of it outlives the analyzer's last call.
 struct Context {
   const Command& command;
@@ -48,6 +56,7 @@ struct Context {
   TargetKind targets = TargetKind::kWholeMachine;
   IdList cpus;                    // -C; empty: all
   std::optional<Nanos> interval;  // -i
+  Aggregation aggregation;
   int verbosity = 0;
   bool exporting = false;
   bool nested = false;       // its event rows join another command's stream
@@ -82,6 +91,8 @@ class Analyzer {
   virtual void on_event(const Event& event) = 0;
   // For the events that its Plan counts.
   virtual void on_reading(const Reading& /*reading*/) {}
+  // For a plan of kKernelTotals; analysis/kernel_totals.h reads these.
+  virtual void on_totals(Record /*record*/) {}
   virtual void on_gap(const Gap& /*gap*/) {}
   // The kernel has stopped sampling some event on this CPU for being too frequent, or has resumed.
   virtual void on_throttle(int /*cpu*/, bool /*stopped*/) {}

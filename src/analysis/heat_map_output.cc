@@ -1,6 +1,9 @@
 #include "analysis/heat_map_output.h"
 
 #include <algorithm>
+#include <numeric>
+
+#include "event/totals.h"
 
 namespace ringside {
 
@@ -28,6 +31,17 @@ Result<HeatMapOutput> HeatMapOutput::open(const Context& context,
     context.report.export_heat_map(*output.map_);
   }
   return output;
+}
+
+void HeatMapOutput::add(const Totals& totals) {
+  // A row of the map is this many buckets, or one value of the lowest.
+  const unsigned step = totals.first_bucket == 0 ? 1 : Totals::kBuckets / 4;
+  for (unsigned first = 0; map_ && first < Totals::kBuckets; first += step) {
+    const auto counts = std::span(totals.counts).subspan(first, step);
+    const auto bucket = static_cast<unsigned>(totals.first_bucket) + first;
+    map_->spread(totals.from, totals.to, ringside_bucket_low(bucket, RINGSIDE_BUCKET_BITS),
+                 std::accumulate(counts.begin(), counts.end(), uint64_t{0}));
+  }
 }
 
 void HeatMapOutput::write_line(Nanos time, uint64_t value) {

@@ -7,6 +7,8 @@
 
 namespace ringside {
 
+struct Totals;
+
 // One series of measurements over time: a heat map for --export, and a file for --heatmap.
 class HeatMapOutput {
  public:
@@ -23,6 +25,8 @@ class HeatMapOutput {
     if (map_) map_->add(time, value);
     if (file_ != nullptr) write_line(time, value);
   }
+  // A file needs each measurement, so it gets none of these.
+  void add(const Totals& totals);
 
  private:
   void write_line(Nanos time, uint64_t value);

@@ -27,6 +27,12 @@ class Instances {
                             context.targets == TargetKind::kWorkload);
   }
 
+  // Whatever the targets. With `processes`, give key() a process's id as the tid.
+  void split_by_task(bool processes) {
+    split_ = by_thread_ = true;
+    processes_ = processes;
+  }
+
   bool is_split() const { return split_; }
   bool by_thread() const { return by_thread_; }
   Key key(uint32_t slot, int cpu, int tid) const {
@@ -35,7 +41,9 @@ class Instances {
 
   void add_columns(Table& table) const {
     if (by_thread_) {
-      table.columns.push_back({.key = "tid", .heading = "THREAD", .width = 6});
+      table.columns.push_back({.key = processes_ ? "pid" : "tid",
+                               .heading = processes_ ? "PID" : "THREAD",
+                               .width = 6});
       table.columns.push_back(
           {.key = "comm", .heading = "comm", .align = TableColumn::Align::kLeft});
     } else if (split_) {
@@ -51,6 +59,7 @@ class Instances {
  private:
   bool split_ = false;
   bool by_thread_ = false;
+  bool processes_ = false;
 };
 
 }  // namespace ringside

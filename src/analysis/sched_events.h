@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/analyzer.h"
+#include "analysis/kernel_totals.h"
 #include "analysis/sched_tracker.h"
 
 namespace ringside {
@@ -35,6 +36,9 @@ class SchedEvents {
   // --filter COMM,...
   void declare_name_filter(OptionSet& options);
   Result<Plan> plan(const Context& context, Needs needs);
+  // KernelTotals::choose(), with what the names and the targets add.
+  Result<> offer_to_kernel(KernelTotals& kernel, TotalsRequest request, std::string_view obstacle,
+                           Plan& plan) const;
 
   int tid(const Event& event, SchedRole role) const {
     return static_cast<int>(fields(event, role).tid->integer(event.payload));
@@ -95,14 +99,17 @@ class SchedEvents {
   }
 
   template <typename Note>
-  void add_accounts(const SchedTracker<Note>& tracker, Accounts& accounts) const {
-    uint64_t unmatched = tracker.unmatched(SchedState::kRunning);
+  void add_accounts(const SchedTracker<Note>& tracker, const KernelTotals& kernel,
+                    Accounts& accounts) const {
+    uint64_t unmatched = kernel.tally().unmatched_starts + tracker.unmatched(SchedState::kRunning);
     if (needs_ == Needs::kWakeupsToo) {
       unmatched +=
           tracker.unmatched(SchedState::kRunnable) + tracker.unmatched(SchedState::kBlocked);
     }
     accounts.add("unmatched", "unmatched", unmatched);
-    accounts.add("threads_dropped", "events of threads beyond the limit", tracker.dropped());
+    accounts.add("threads_dropped", "events of threads beyond the limit",
+                 tracker.dropped() + kernel.tally().threads_dropped);
+    kernel.add_accounts(accounts);
   }
 
  private:

@@ -40,6 +40,7 @@ extern const Command kRunDelayCommand;
 extern const Command kOnCpuCommand;
 extern const Command kBlkTraceCommand;
 extern const Command kKvmExitCommand;
+extern const Command kBpfKvmExitCommand;
 extern const Command kKvmMmuCommand;
 extern const Command kKmemleakCommand;
 extern const Command kLeaksCommand;

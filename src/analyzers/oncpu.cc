@@ -1,4 +1,5 @@
 #include <iterator>
+#include <map>
 
 #include "analysis/heat_map_output.h"
 #include "analysis/sched_events.h"
@@ -26,12 +27,17 @@ class CpuShares {
   Form form;
 
   void add(Key key, std::string_view name, Nanos length, bool by_switch) {
-    if (form.only_names) key = {0, static_cast<int>(names_.intern(name)), key.cpu};
-    Share* share = shares_.find_or_add(key);
+    Share* share = share_of(key, name, 1);
     if (share == nullptr) return;
     share->slices.add(length);
     share->switches += by_switch ? 1 : 0;
-    share->name = TaskName(form.only_names ? names_.text(static_cast<uint32_t>(key.tid)) : name);
+  }
+
+  void add(Key key, const Totals& totals) {
+    Share* share = share_of(key, text_of(totals.name), totals.summary.count);
+    if (share == nullptr) return;
+    totals.add_to(share->slices);
+    share->switches += totals.summary.count;
   }
 
   void report(Report& report, Nanos time) {
@@ -62,6 +68,14 @@ class CpuShares {
     }
   };
   using Entry = Aggregate<Key, Share>::Entry;
+
+  Share* share_of(Key key, std::string_view name, uint64_t slices) {
+    if (form.only_names) key = {0, static_cast<int>(names_.intern(name)), key.cpu};
+    Share* share = shares_.find_or_add(key, slices);
+    if (share == nullptr) return nullptr;
+    share->name = TaskName(form.only_names ? names_.text(static_cast<uint32_t>(key.tid)) : name);
+    return share;
+  }
 
   std::pair<int, Nanos> line_of(const Entry& entry) const {
     if (form.by_thread) return {entry.key.tid, entry.key.born};
@@ -169,10 +183,32 @@ class OnCpu final : public Analyzer {
     heat_map_ = TRY(HeatMapOutput::open(context, {}, {}, "Slices on a CPU"));
     plan.default_interval = kSecond;
     plan.has_tables = plan.has_histograms = true;
+    TRY(events_.offer_to_kernel(
+        kernel_,
+        {.program = "slices", .per_thread = true, .per_cpu = true, .priorities = priorities_},
+        filter_ ? "--filter" : "", plan));
     return plan;
   }
 
+  void on_totals(Record record) override {
+    if (const std::optional<Totals> totals = kernel_.read(record)) {
+      shares_.add({events_.born(totals->tid), totals->tid, totals->cpu}, *totals);
+      heat_map_.add(*totals);
+    }
+    const auto slice = record.type() == kSliceRecord ? record.body<LongSlice>() : std::nullopt;
+    if (!slice) return;
+    if (slice->end == 0) {
+      if (std::exchange(holders_time_, record.time()) != record.time()) holders_.clear();
+      holders_[slice->cpu] = *slice;
+      return;
+    }
+    credit({events_.born(slice->tid), slice->tid, slice->cpu}, text_of(slice->name), slice->start,
+           slice->end, true);
+    heat_map_.add(record.time(), slice->end - slice->start);
+  }
+
   void on_event(const Event& event) override {
+    if (kernel_.active()) return;
     const bool passes = !filter_ || filter_->evaluate(event).value_or(0) != 0;
     Opening* opening = knows_openings_ ? first_switch_on(event.cpu) : nullptr;
     events_.feed(event, tracker_, [&](SchedRole role, int tid, const SchedSpan& ended, auto& now) {
@@ -204,6 +240,15 @@ class OnCpu final : public Analyzer {
     for (auto& [cpu, opening] : openings_) {
       credit(opening.key, opening.name.view(), interval.start, std::exchange(opening.end, 0), true);
     }
+    if (holders_time_ + 1 != interval.end) holders_.clear();
+    for (const auto& [cpu, slice] : holders_) {
+      const Tasks& tasks = context_->system.tasks;
+      if (context_->targets == TargetKind::kWorkload && !tasks.is_target(slice.tid)) continue;
+      const Task* task = tasks.find(slice.tid);
+      const std::string_view name =
+          task != nullptr && task->named ? task->name.view() : text_of(slice.name);
+      credit({events_.born(slice.tid), slice.tid, cpu}, name, slice.start, interval.end, false);
+    }
     // Whether a slice passes the filter is not known until it ends.
     if (!filter_) {
       tracker_.for_each_running([&](int tid, const auto& thread) {
@@ -224,7 +269,7 @@ class OnCpu final : public Analyzer {
   }
 
   void add_accounts(Accounts& accounts) const override {
-    events_.add_accounts(tracker_, accounts);
+    events_.add_accounts(tracker_, kernel_, accounts);
     accounts.add("keys_dropped", "keys dropped", shares_.dropped());
   }
   std::string status() const override { return fmt::format("{} threads", tracker_.size()); }
@@ -261,6 +306,9 @@ class OnCpu final : public Analyzer {
   SchedEvents events_;
   SchedTracker<Slice> tracker_;
   absl::flat_hash_map<int, Opening> openings_;  // by CPU
+  KernelTotals kernel_;
+  std::map<int, LongSlice> holders_;  // by CPU, at an edge of the kernel's snapshots
+  Nanos holders_time_ = 0;
   bool knows_openings_ = false;
   bool any_switch_passed_ = false;
   bool any_slice_passed_ = false;

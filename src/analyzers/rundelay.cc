@@ -34,10 +34,21 @@ class RunDelay final : public FamilyAnalyzer {
     }
     setup.name_slice = [](const Pair&) { return "runnable"; };
     TRY(report_.start(context, options_.pairs, std::move(setup), plan));
+    TRY(offer_to_kernel(plan));
     return plan;
   }
 
+  void on_totals(Record record) override {
+    const std::optional<Totals> totals = kernel_.read(record);
+    if (totals) report_.add(*totals, start_slot_of(totals->series), kEnd);
+  }
+
   void on_event(const Event& event) override {
+    if (kernel_.active()) {
+      const SlowCase* slow = kernel_.assemble(event);
+      if (slow != nullptr) report_.show(*slow, start_slot_of(slow->series));
+      return;
+    }
     if (report_.wants_to_observe()) observe(event);
     if (event.slot < kFirstExtra) {
       events_.feed(event, tracker_,
@@ -69,7 +80,7 @@ class RunDelay final : public FamilyAnalyzer {
 
   void on_interval(const Interval& interval) override { report_.on_interval(interval); }
   void add_accounts(Accounts& accounts) const override {
-    events_.add_accounts(tracker_, accounts);
+    events_.add_accounts(tracker_, kernel_, accounts);
     report_.add_accounts(accounts);
   }
   std::string status() const override { return fmt::format("{} threads", tracker_.size()); }
@@ -202,6 +213,25 @@ class RunDelay final : public FamilyAnalyzer {
     return {};
   }
 
+  uint32_t start_slot_of(int series) const {
+    if (series == kSeriesAfterSwitch) return static_cast<uint32_t>(uses_.size() - 1);
+    return series == kSeriesAfterBirth ? SchedEvents::kWakeupNew : SchedEvents::kWakeup;
+  }
+
+  Result<> offer_to_kernel(Plan& plan) {
+    TotalsRequest request = report_.request("sched");
+    for (const int series : {kSeriesAfterSwitch, kSeriesAfterWakeup, kSeriesAfterBirth}) {
+      request.series |= uint64_t{uses_[start_slot_of(series)].is_traced} << series;
+    }
+    std::string_view obstacle = report_.obstacle_to_kernel();
+    for (const Use& use : uses_) {
+      if (use.filter || !use.cpus.empty()) obstacle = "an event with a filter or cpus=";
+      if (use.triggers) obstacle = "a trigger";
+    }
+    if (plan.events.size() > kFirstExtra && obstacle.empty()) obstacle = "an untraced event";
+    return events_.offer_to_kernel(kernel_, std::move(request), obstacle, plan);
+  }
+
   void observe(const Event& event) {
     if (!is_on_listed_cpu(*context_, event.host, event.cpu)) return;
     std::optional<uint64_t> key;
@@ -235,6 +265,7 @@ class RunDelay final : public FamilyAnalyzer {
   SchedEvents events_;
   SchedTracker<Wait> tracker_;
   PairReport report_;
+  KernelTotals kernel_;
 };
 
 }  // namespace

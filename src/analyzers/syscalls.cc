@@ -41,6 +41,10 @@ class Syscalls final : public FamilyAnalyzer {
         uses.size() == 2 && !uses[0].triggers && !uses[1].triggers && !options_.pairs.detail;
     only_counts_ = !report_.needs_starts() && !options_.pairs.per_key && !options_.pairs.heat_map &&
                    !context.exporting;
+    std::string_view obstacle = report_.obstacle_to_kernel();
+    if (obstacle.empty() && !is_plain_) obstacle = "an untraced event or a trigger";
+    TRY(kernel_.choose(context, report_.request("syscalls"), obstacle, plan));
+    is_plain_ = is_plain_ && !kernel_.active();
     return plan;
   }
 
@@ -49,6 +53,21 @@ class Syscalls final : public FamilyAnalyzer {
       track(event);
     } else {
       track_with_extras(event);
+    }
+  }
+
+  void on_totals(Record record) override {
+    const std::optional<Totals> totals = kernel_.read(record);
+    if (!totals) return;
+    const RowKey key{report_.row_key(static_cast<uint32_t>(totals->tid)), totals->series,
+                     totals->flags & kTotals32Bit};
+    Row* row = rows_.find_or_add(key, totals->summary.count);
+    if (row != nullptr) row->errors += totals->errors;
+    if ((totals->flags & kTotalsUntimed) == 0) {
+      report_.measure(*totals, enter_slot_, exit_slot_, row);
+    } else if (row != nullptr) {
+      row->without_return += totals->summary.count;
+      row->name = text_of(totals->name);
     }
   }
 
@@ -64,6 +83,8 @@ class Syscalls final : public FamilyAnalyzer {
 
   void add_accounts(Accounts& accounts) const override {
     tracker_.add_accounts(accounts);
+    Unmatched::add_tally(kernel_.tally(), accounts);
+    kernel_.add_accounts(accounts);
     accounts.add("pairs_dropped", "pairs beyond the table's limit", rows_.total_dropped());
     report_.add_accounts(accounts);
   }
@@ -75,6 +96,7 @@ class Syscalls final : public FamilyAnalyzer {
   struct RowKey {
     uint64_t thread;
     int64_t number;
+    uint64_t is_32_bit = 0;  // only the kernel can tell
   };
   struct Row : PairReport::Cell {
     uint64_t errors = 0;
@@ -128,6 +150,10 @@ class Syscalls final : public FamilyAnalyzer {
   }
 
   [[gnu::noinline]] void track_with_extras(const Event& event) {
+    if (kernel_.active()) {
+      if (const SlowCase* slow = kernel_.assemble(event)) report_.show(*slow, enter_slot_);
+      return;
+    }
     events_.for_each_use(event, [this](StagedEvents::Use& use, const Event& hit) {
       report_.observe(hit, events_.key_of(use, hit));
       if (use.is_traced()) track(hit);
@@ -176,8 +202,8 @@ class Syscalls final : public FamilyAnalyzer {
   void print_table(Nanos time) {
     if (rows_.empty() || !report_.take_turn()) return;
     rows_.sort([](const auto& a, const auto& b) {
-      return std::tuple(a.key.thread, b.cell.latencies.sum(), a.key.number) <
-             std::tuple(b.key.thread, a.cell.latencies.sum(), b.key.number);
+      return std::tuple(a.key.thread, b.cell.latencies.sum(), a.key.number, a.key.is_32_bit) <
+             std::tuple(b.key.thread, a.cell.latencies.sum(), b.key.number, b.key.is_32_bit);
     });
     Table table{.name = "syscalls", .time = time};
     report_.add_key_columns(table);
@@ -199,11 +225,14 @@ class Syscalls final : public FamilyAnalyzer {
   }
 
   void fill(const RowKey& key, const Row& figures, TableRow& row) const {
-    const std::string_view known = syscall_name(key.number);
-    const std::string name =
-        known.empty() ? fmt::format("syscall_{}", key.number) : std::string(known);
+    const std::string_view known =
+        key.is_32_bit ? syscall_name_32(key.number) : syscall_name(key.number);
+    const std::string_view prefix = key.is_32_bit ? "32:" : "";
+    const std::string name = known.empty() ? fmt::format("{}syscall_{}", prefix, key.number)
+                                           : fmt::format("{}{}", prefix, known);
     report_.add_key_cells(row, key.thread, figures);
-    row.add(fmt::format("{}({})", known.empty() ? "unknown" : known, key.number)).add(name);
+    row.add(fmt::format("{}{}({})", prefix, known.empty() ? "unknown" : known, key.number))
+        .add(name);
     if (figures.without_return == 0) {
       add_latency_cells(row, figures.latencies);
     } else {
@@ -224,6 +253,7 @@ class Syscalls final : public FamilyAnalyzer {
   Aggregate<RowKey, Row> rows_{PairReport::kMostRows};
   StagedEvents events_;
   PairReport report_;
+  KernelTotals kernel_;
 };
 
 }  // namespace

@@ -33,6 +33,13 @@ StateRow state_row_of(const SchedSpan& span) {
   return kStateRows;
 }
 
+StateRow state_row_of_series(int series) {
+  constexpr StateRow kByBit[] = {kRun,       kSleep,     kDisk,      kStopped, kTraced,
+                                 kStateRows, kStateRows, kStateRows, kIdle};
+  if (series < 0 || series > kSeriesAfterBirth) return kStateRows;
+  return series > kSeriesLastSleep ? kDelay : kByBit[series];
+}
+
 // The event that stands for a wait in another command's stream.
 struct WaitPayload {
   Nanos duration_ns = 0;
@@ -83,10 +90,31 @@ class TaskState final : public Analyzer {
     if (with_stacks_) {
       TRY(collector_.start(context, StackProfile::Unit::kNanoseconds, 0, prints_profile_));
     }
+    TotalsRequest request{.program = "sched",
+                          .per_thread = per_thread_,
+                          .slow_above = than_.value_or(kNever),
+                          .stack_at_leaving = measured_[kDelay]};
+    for (int series = 0; series <= kSeriesAfterBirth; ++series) {
+      request.series |= uint64_t{measured_[state_row_of_series(series)]} << series;
+    }
+    TRY(events_.offer_to_kernel(kernel_, std::move(request), {}, plan));
     return plan;
   }
 
+  void on_totals(Record record) override {
+    const std::optional<Totals> totals = kernel_.read(record);
+    const StateRow row = totals ? state_row_of_series(totals->series) : kStateRows;
+    if (!measured_[row]) return;
+    heat_maps_[row].add(*totals);
+    const Key key{per_thread_ ? events_.born(totals->tid) : 0, totals->tid, row};
+    if (Times* times = rows_.find_or_add(key, totals->summary.count)) {
+      totals->add_to(times->histogram);
+      times->name = TaskName(text_of(totals->name));
+    }
+  }
+
   void on_event(const Event& event) override {
+    if (kernel_.active()) return on_slow_part(event);
     events_.feed(event, tracker_, [&](SchedRole role, int tid, const SchedSpan& ended, auto& now) {
       const StateRow row = state_row_of(ended);
       if (measured_[row] && ended.length() > 0 && events_.selects(event, role, tid, ended.cpu)) {
@@ -118,7 +146,7 @@ class TaskState final : public Analyzer {
   }
 
   void add_accounts(Accounts& accounts) const override {
-    events_.add_accounts(tracker_, accounts);
+    events_.add_accounts(tracker_, kernel_, accounts);
     accounts.add("keys_dropped", "keys dropped", rows_.total_dropped());
     if (with_stacks_) accounts.add("waits_without_stack", "waits with no stack", without_stack_);
     collector_.add_accounts(accounts);
@@ -173,6 +201,20 @@ class TaskState final : public Analyzer {
     if (times == nullptr) return;
     times->histogram.add(length);
     if (per_thread_) times->name = TaskName(events_.name(event, role));
+  }
+
+  void on_slow_part(const Event& event) {
+    const SlowCase* slow = kernel_.assemble(event);
+    const StateRow row = slow != nullptr ? state_row_of_series(slow->series) : kStateRows;
+    if (!measured_[row]) return;
+    slow_wait_.left_at = slow->left_at;
+    slow_wait_.start.keep(slow->start, slow->start_comm);
+    const bool arrives = slow->end.slot == SchedEvents::kSwitch;
+    const SchedSpan span{.cpu = arrives ? slow->end.cpu : slow->start.cpu,
+                         .start = slow->start.time,
+                         .end = slow->end.time};
+    tell_of_wait(slow->end, arrives ? SchedRole::kArrives : SchedRole::kWoken, slow->tid, row, span,
+                 slow_wait_);
   }
 
   void tell_of_wait(const Event& end, SchedRole role, int tid, StateRow row, const SchedSpan& span,
@@ -252,6 +294,8 @@ class TaskState final : public Analyzer {
   const Schema* wait_schema_ = nullptr;  // if nested
   SchedEvents events_;
   SchedTracker<Wait> tracker_;
+  KernelTotals kernel_;
+  Wait slow_wait_;
   Aggregate<Key, Times> rows_{kMostRows};
   std::array<Times*, kStateRows> shared_rows_{};  // saves the look-up, without --perins
   std::array<HeatMapOutput, kStateRows> heat_maps_;

@@ -28,6 +28,7 @@ constexpr const Command* kAnalyses[] = {
     &kKmemleakCommand,      //
     &kBlkTraceCommand,      //
     &kKvmExitCommand,       //
+    &kBpfKvmExitCommand,    //
     &kKvmMmuCommand,        //
     &kHrTimerCommand,       //
     &kIrqOffCommand,        //

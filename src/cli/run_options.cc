@@ -64,6 +64,16 @@ void declare_run_options(OptionSet& options, RunOptions& run) {
                  run.event_limit);
   declare_pace_options(options, run);
   options.action("--no-order", "Do not wait to put events in order", [&] { run.ordered = false; });
+  options.custom(
+      "--aggregate auto|kernel|user", "Where totals are computed (default auto)",
+      [&](std::string_view site) -> Result<> {
+        if (site != "auto" && site != "kernel" && site != "user") {
+          return usage_error("there is no mode '{}'", site).with_fix("use auto, kernel or user");
+        }
+        using enum Aggregation::Site;
+        run.aggregate = site == "auto" ? kAuto : site == "kernel" ? kKernel : kUser;
+        return {};
+      });
   options.flag("--monotonic", "Stamp with CLOCK_MONOTONIC, not CLOCK_MONOTONIC_RAW", run.monotonic);
   declare_clock_options(options, run);
   options

@@ -49,9 +49,10 @@ struct EventSpec {
     kCycles,
     kCpuClock,
     kPageFaults,
-    kPmu,       // `pmu` says which; the schema describes the payload of event/sample.h
-    kSideBand,  // new symbols, BPF programs, cgroups and patches; the payload is the record
-    kCommand,   // the rows of a nested command
+    kPmu,           // `pmu` says which; the schema describes the payload of event/sample.h
+    kSideBand,      // new symbols, BPF programs, cgroups and patches; the payload is the record
+    kCommand,       // the rows of a nested command
+    kKernelTotals,  // no perf event: the records and slow cases of event/totals.h
   };
 
   // Which hits belong to the run's targets. All but the first watch whole CPUs.
@@ -115,7 +116,9 @@ struct EventSpec {
   std::string vm;  // that the pulled events come from; they become those of its threads
 
   bool is_pulled() const { return !pull.empty(); }
-  bool is_sampled() const { return !is_counted() && sample_period > 0 && !is_pulled(); }
+  bool is_sampled() const {
+    return !is_counted() && sample_period > 0 && !is_pulled() && kind != Kind::kKernelTotals;
+  }
   // Samples a second on one CPU; 0 if that cannot be known.
   uint64_t known_rate() const {
     const bool timed = kind == Kind::kPmu && pmu == PmuEvent::timer() && sample_period > 0;
@@ -134,6 +137,7 @@ struct Plan {
   bool prints_every_event = false;  // so -vv need not
   bool has_tables = false;          // for --export
   bool has_profile = false;
+  bool can_aggregate = false;   // for --aggregate kernel
   bool has_histograms = false;  // for --hist
   bool full_screen = false;     // on a terminal, each table takes the place of the last
   bool reports_levels = false;  // each report is of the whole run so far, and is costly to make

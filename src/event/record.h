@@ -90,12 +90,16 @@ enum OwnRecordType : uint32_t {
   kMarkRecord,
   kReadingRecord,              // see reading.h
   kStampClockRecord = 0x1200,  // see stamp_clock.h
+  kTotalsRecord = 0x1300,      // see totals.h
+  kSliceRecord = 0x1301,
+  kTallyRecord = 0x1302,
 };
 
 inline bool tells_of_a_task(uint32_t type) {
   return type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM ||
          type == kTaskRecord || type == kUidRecord || type == kMembershipRecord;
 }
+inline bool tells_of_totals(uint32_t type) { return type >= kTotalsRecord && type <= kTallyRecord; }
 inline bool tells_of_mappings(uint32_t type) {
   return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == kMappingsFollowRecord;
 }
@@ -104,7 +108,7 @@ inline bool holds_until_replaced(uint32_t type) {
   return type == kClockRecord || type == kStampClockRecord;
 }
 // The bodies of these start with the 64-bit index of a spec, which a replay renumbers.
-inline bool names_a_spec(uint32_t type) { return type == kReadingRecord; }
+inline bool names_a_spec(uint32_t type) { return type == kReadingRecord || tells_of_totals(type); }
 
 // The gap starts at the record's time, on the record's CPU.
 struct GapBody {

@@ -7,5 +7,7 @@ namespace ringside {
 
 // The name of a system call in this processor's 64-bit numbering; empty if unknown.
 std::string_view syscall_name(int64_t number);
+// Likewise for the calls of 32-bit programs.
+std::string_view syscall_name_32(int64_t number);
 
 }  // namespace ringside

@@ -110,6 +110,8 @@ PerfSession::Reach PerfSession::choose_reach(size_t cpu_count) {
   const uint64_t needed = (places * each_place + 3) * cpu_count + kSpareFiles;
   const uint64_t limit = std::min(raise_file_limit(std::min(needed, kMostFiles)), kMostFiles);
 
+  // Only records about tasks are left, and events on a target would slow its every switch.
+  if (!specs_.empty() && specs_[0].kind == EventSpec::Kind::kKernelTotals) return Reach::kWholeCpus;
   if (!targets_.has_tasks()) return targets_.cgroups.empty() ? Reach::kWholeCpus : Reach::kCgroups;
   if (needed <= limit || threads == 1) return Reach::kThreads;
   messages_.notice(
@@ -144,7 +146,8 @@ void PerfSession::subscribe(Reach reach) {
 
   for (uint32_t index = 0; index < specs_.size(); ++index) {
     const EventSpec& spec = specs_[index];
-    if (spec.is_counted() || spec.is_pulled()) continue;
+    if (spec.is_counted() || spec.is_pulled() || spec.kind == EventSpec::Kind::kKernelTotals)
+      continue;
     add_subscription({.spec = index}, event_attr(spec, basis_, rings_.size()), reach_of(spec));
   }
 }

@@ -57,6 +57,10 @@ class JsonRenderer final : public Renderer {
     for (const Accounts::Entry& entry : accounts.others) {
       all.push_back(count_note(entry.key, entry.count));
     }
+    if (accounts.aggregated != Accounts::Site::kNoChoice) {
+      const bool in_kernel = accounts.aggregated == Accounts::Site::kKernel;
+      all.push_back({"aggregate", std::string_view(in_kernel ? "kernel" : "user")});
+    }
     line("summary", all);
   }
 

@@ -22,6 +22,10 @@ std::string Accounts::describe() const {
   mention(late, "late");
   mention(throttled, "throttled");
   for (const Entry& entry : others) mention(entry.count, entry.label);
+  if (aggregated != Site::kNoChoice) {
+    text +=
+        aggregated == Site::kKernel ? ", aggregated in the kernel" : ", aggregated in user space";
+  }
   return text;
 }
 

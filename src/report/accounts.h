@@ -16,11 +16,14 @@ struct Accounts {
     uint64_t count = 0;
   };
 
+  enum class Site { kNoChoice, kKernel, kUser };
+
   uint64_t events = 0;
   uint64_t lost = 0;
   uint64_t late = 0;
   uint64_t throttled = 0;
   std::vector<Entry> others;
+  Site aggregated = Site::kNoChoice;
 
   // Adds to the entry with this key. JSON shows every entry; text leaves out the zeros.
   void add(std::string_view key, std::string_view label, uint64_t count);

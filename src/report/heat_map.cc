@@ -18,6 +18,23 @@ uint64_t HeatMap::count(size_t column, size_t row) const {
   return counts.empty() ? 0 : counts[column];
 }
 
+void HeatMap::spread(Nanos from, Nanos to, uint64_t value, uint64_t count) {
+  constexpr unsigned kFinestShift = 24;
+  if (count == 0) return;
+  if (shift_ < kFinestShift) make_room(from, kFinestShift);
+  const __uint128_t whole = __uint128_t{to - from} + 1;
+  for (uint64_t placed = 0, time = from; placed < count;) {
+    const Nanos last = std::min(to, time | (column_width() - 1));
+    const auto due =
+        static_cast<uint64_t>(((__uint128_t{last - from} + 1) * count + whole / 2) / whole);
+    if (due > placed) add(time, value, due - placed);
+    placed = due;
+    // Straight to the column of the next value.
+    const auto next = static_cast<Nanos>((__uint128_t{placed} * whole + whole / 2) / count);
+    time = std::min(to, std::max(last + 1, from + std::min(next, to - from)));
+  }
+}
+
 void HeatMap::open_row(std::vector<uint64_t>& row) {
   row.resize(kMaxColumns);
   const auto index = static_cast<size_t>(&row - rows_.data());
@@ -25,12 +42,12 @@ void HeatMap::open_row(std::vector<uint64_t>& row) {
   last_row_ = std::max(last_row_, index);
 }
 
-void HeatMap::make_room(Nanos time) {
+void HeatMap::make_room(Nanos time, unsigned least_shift) {
   const Nanos slot = time >> shift_;
   Nanos first = empty() ? slot : std::min(slot, first_slot_);
   Nanos last = empty() ? slot : std::max(slot, first_slot_ + columns_ - 1);
   unsigned halvings = 0;
-  for (; last - first >= kMaxColumns; ++halvings) {
+  for (; last - first >= kMaxColumns || shift_ + halvings < least_shift; ++halvings) {
     first /= 2;
     last /= 2;
   }

@@ -32,6 +32,9 @@ class HeatMap {
     row[(time >> shift_) - first_slot_] += count;
   }
 
+  // For values that came at unknown times within [from, to]. No column is then finer than 16 ms.
+  void spread(Nanos from, Nanos to, uint64_t value, uint64_t count);
+
   const std::string& name() const { return name_; }
   ValueUnit unit() const { return unit_; }
   bool empty() const { return columns_ == 0; }
@@ -49,7 +52,7 @@ class HeatMap {
  private:
   static constexpr unsigned kRowBits = 2;
 
-  void make_room(Nanos time);
+  void make_room(Nanos time, unsigned least_shift = 0);
   void open_row(std::vector<uint64_t>& row);
 
   std::string name_;

@@ -13,7 +13,15 @@ constexpr Nanos kTick = 40 * kMillisecond;
 constexpr Nanos kChorePeriod = 200 * kMillisecond;
 
 // The places in the poll list. Rings follow.
-enum Watched : size_t { kSignals, kWorkloadExit, kInput, kOutput, kStreams, kFirstRing };
+enum Watched : size_t {
+  kSignals,
+  kWorkloadExit,
+  kInput,
+  kOutput,
+  kStreams,
+  kTotalsRing,
+  kFirstRing
+};
 
 }  // namespace
 
@@ -88,6 +96,9 @@ Result<> EventLoop::start(Nanos before_records) {
   pipeline_.begin(start_);
   if (Puller* puller = parts_.streams.puller()) puller->start_at(start_);
   parts_.counters.begin(start_);
+  if (parts_.aggregator != nullptr) {
+    parts_.aggregator->begin(start_, stages.next_boundary(), deadline_);
+  }
   TRY(parts_.session.enable());
   pipeline_.all_enabled_at(parts_.clock.now());
   report_.detail("tracing {}, with rings of {} KiB", parts_.targets.describe(),
@@ -106,7 +117,8 @@ void EventLoop::add_new_rings() {
 }
 
 bool EventLoop::step(Nanos now) {
-  const Nanos horizon = now - parts_.session.rings().slack();
+  Nanos horizon = now - parts_.session.rings().slack();
+  if (parts_.aggregator != nullptr) horizon = parts_.aggregator->collect(horizon, queue_);
   parts_.stamps.follow(now, queue_);
   parts_.counters.read_due(std::min(now, deadline_ - 1), queue_);
   if (uids_ && !uids_->collect(parts_.clock, queue_)) {
@@ -145,8 +157,8 @@ Nanos EventLoop::time_to_next_duty(Nanos now) const {
   const Nanos slack = parts_.session.rings().slack();
   const Nanos report_due =
       std::min({pipeline_.stages().next_boundary(), snapshot_due_, now + tick_});
-  const Nanos duty =
-      std::min({report_due + slack, deadline_, next_usage_, parts_.counters.next_due()});
+  Nanos duty = std::min({report_due + slack, deadline_, next_usage_, parts_.counters.next_due()});
+  if (parts_.aggregator != nullptr) duty = std::min(duty, parts_.aggregator->next_due());
   // A boundary can be overdue while a full ring holds the merge back.
   // A peer holds it back for longer, and wakes us when it has more.
   const Nanos least = parts_.streams.puller() != nullptr ? 5 * kMillisecond : 20 * kMicrosecond;
@@ -159,6 +171,8 @@ void EventLoop::wait(Nanos timeout, bool for_rings) {
   watched_[kInput] = {lines_.fd(), POLLIN};
   watched_[kOutput] = {parts_.out.fd(), 0};
   watched_[kStreams] = {parts_.streams.fd(), POLLIN};
+  const bool for_totals = for_rings && parts_.aggregator != nullptr;
+  watched_[kTotalsRing] = {for_totals ? parts_.aggregator->fd() : -1, POLLIN};
   const size_t count = for_rings ? watched_.size() : kFirstRing;
   const timespec time{0, static_cast<long>(timeout)};
   if (::ppoll(watched_.data(), count, &time, nullptr) <= 0) return;
@@ -174,12 +188,13 @@ void EventLoop::wait(Nanos timeout, bool for_rings) {
     snapshot_due_ = parts_.clock.now();
     for (const std::string& line : lines_.read()) {
       parts_.counters.read_all(snapshot_due_, queue_);
+      if (parts_.aggregator != nullptr) parts_.aggregator->cut(snapshot_due_, queue_);
       queue_.push(make_record(kMarkRecord, EmptyBody{}, {.time = snapshot_due_}, line));
     }
     if (!pipeline_.stages().outer_plan().overwrite || lines_.fd() < 0) snapshot_due_ = kNever;
   }
   if ((watched_[kOutput].revents & POLLERR) != 0) parts_.out.note_reader_gone();
-  for (size_t i = kFirstRing; i < count; ++i) ring_woke_ = ring_woke_ || watched_[i].revents != 0;
+  for (size_t i = kTotalsRing; i < count; ++i) ring_woke_ = ring_woke_ || watched_[i].revents != 0;
 }
 
 void EventLoop::attend(Nanos now) {
@@ -224,12 +239,13 @@ Result<> EventLoop::do_chores(Nanos now) {
     scanner_->follow_cgroup_moves(now);
   }
   for (const int cpu : TRY(parts_.session.follow_hotplug())) {
+    wants_rescan_ = true;
+    if (parts_.aggregator != nullptr) continue;  // its programs were there all along
     const Nanos resumed = parts_.clock.now();
     report_.warn("CPU {} came online; up to {} of its events went untraced", cpu,
                  format_duration(resumed - since));
     const Nanos from = std::max(since, pipeline_.merger().watermark());
     queue_.push(make_record(kGapRecord, GapBody{0, resumed}, {.time = from, .cpu = cpu}));
-    wants_rescan_ = true;
   }
   TRY(parts_.counters.follow_hotplug());
   add_new_rings();
@@ -279,6 +295,7 @@ void EventLoop::drain() {
   const Nanos end = std::min(parts_.clock.now(), deadline_);
   parts_.stamps.follow(parts_.clock.now(), queue_);
   parts_.counters.read_all(end - 1, queue_);
+  if (parts_.aggregator != nullptr) parts_.aggregator->finish(end, queue_);
   if (parts_.workload != nullptr) parts_.workload->terminate();
   if (uids_) uids_->collect(parts_.clock, queue_);
   uint64_t overwritten = 0;

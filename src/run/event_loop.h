@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "kernel/bpf/aggregator.h"
 #include "kernel/counters.h"
 #include "kernel/uid_watch.h"
 #include "run/clock_follower.h"
@@ -34,6 +35,7 @@ class EventLoop {
     Workload* workload;
     Streams& streams;
     Serving* serving;
+    Aggregator* aggregator;  // if totals are made in the kernel
   };
 
   explicit EventLoop(const Parts& parts);

@@ -27,6 +27,7 @@ struct RunOptions {
 
   StreamOptions streams;
 
+  Aggregation::Site aggregate = Aggregation::Site::kAuto;
   UnwindMode unwind = UnwindMode::kAuto;
   bool lines = false;
 

@@ -41,6 +41,12 @@ class LiveRun final : public Machine {
     catalog_.delegate(kPulledEventsFact, [this](std::string_view subject) {
       return streams_.describe_pulled(subject, catalog_);
     });
+    catalog_.delegate(kTotalsFact, [this](std::string_view request) -> Result<std::string> {
+      const RunOptions& run = invocation_.run;
+      const Aggregator::Options options{run.ring_pages.value_or(0), !run.exports.empty()};
+      aggregator_ = TRY(Aggregator::open(request, targets_, options, pipeline_.report()));
+      return "";
+    });
   }
 
   Result<int> run(const CommandSet& commands) {
@@ -86,7 +92,7 @@ class LiveRun final : public Machine {
                  {clock_, stamps_, streams_, pipeline_, signals_, out_, workload, serving.get()})
           .run();
     EventLoop loop({options, targets_, clock_, stamps_, *session_, *counters_, pipeline_, signals_,
-                    out_, workload, streams_, serving.get()});
+                    out_, workload, streams_, serving.get(), aggregator_.get()});
     return loop.run(before_records);
   }
 
@@ -102,6 +108,10 @@ class LiveRun final : public Machine {
     TRY(counters_->open());
     session_.emplace(specs, targets_, setup, clock_, pipeline_.channels(), pipeline_.report());
     TRY(session_->open());
+    if (aggregator_) {
+      TRY(aggregator_->connect(targets_, clock_, pipeline_.channels(),
+                               pipeline_.system().kernel_symbols));
+    }
     if (session_->attached_threads()) pipeline_.watch_for_dropped_processes();
     if (session_->may_cover_twice()) pipeline_.expect_repeats();
     for (size_t index = 0; index < specs.size(); ++index) {
@@ -137,6 +147,7 @@ class LiveRun final : public Machine {
   KernelCatalog catalog_;
   WitnessCatalog witness_;
   Streams streams_;
+  std::unique_ptr<Aggregator> aggregator_;
   std::optional<Recorder> recorder_;
   std::optional<Workload> workload_;
   std::optional<Counters> counters_;

@@ -5,6 +5,8 @@
 #include "analysis/selection.h"
 #include "event/reading.h"
 #include "event/sample_extras.h"
+#include "event/totals.h"
+#include "run/aggregation.h"
 
 namespace ringside {
 
@@ -37,6 +39,7 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
                     .targets = targets,
                     .cpus = run.targets.cpus,
                     .interval = run.interval,
+                    .aggregation = aggregation_of(run),
                     .verbosity = run.verbosity,
                     .exporting = !run.exports.empty(),
                     .serving = run.listen.address.has_value(),
@@ -69,6 +72,10 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
   if (run.keep && std::any_of(bindings_.begin(), bindings_.end(), is_counted)) {
     return usage_error("--keep holds recent events, and counters give none")
         .with_fix("drop it; a recording of counts is small");
+  }
+  if (run.aggregate == Aggregation::Site::kKernel && !stages_.outer_plan().can_aggregate) {
+    return usage_error("--aggregate kernel: {} needs every event", invocation_.command->name)
+        .with_fix("drop it; it is for syscalls, task-state, rundelay, oncpu and kvm-exit");
   }
   if (run.histograms && !stages_.any(&Plan::has_histograms)) {
     return usage_error("--hist: this run has no percentiles to draw")
@@ -286,6 +293,8 @@ void Pipeline::apply(Record record, const Channel* channel) {
     on_gap(record);
   } else if (record.type() == kReadingRecord) {
     on_reading(record);
+  } else if (tells_of_totals(record.type())) {
+    on_totals(record);
   } else if (record.type() == PERF_RECORD_THROTTLE || record.type() == PERF_RECORD_UNTHROTTLE) {
     const bool stopped = record.type() == PERF_RECORD_THROTTLE;
     accounts_.throttled += stopped ? 1 : 0;
@@ -335,6 +344,23 @@ void Pipeline::on_reading(Record record) {
   const RecordTail tail = record.tail();
   binding.route.analyzer->on_reading({tail.time, body->taken, binding.route.slot, tail.cpu,
                                       tail.tid, body->increase, body->enabled, body->running});
+}
+
+void Pipeline::on_totals(Record record) {
+  const uint64_t spec = record.body<uint64_t>().value_or(UINT64_MAX);
+  if (spec >= bindings_.size() || bindings_[spec].spec->kind != EventSpec::Kind::kKernelTotals) {
+    return accounts_.add("damaged", "damaged records", 1);
+  }
+  if (const auto tally =
+          record.type() == kTallyRecord ? record.body<KernelTally>() : std::nullopt) {
+    // These include the hits that came as slow cases.
+    accounts_.events = tally->events;
+    if (tally->lost > 0 && accounts_.lost == 0) {
+      report_.warn("the kernel could not count some events, so the totals are too low");
+    }
+    accounts_.lost = tally->lost;
+  }
+  bindings_[spec].route.analyzer->on_totals(record);
 }
 
 void Pipeline::on_gap(Record record) {

@@ -108,6 +108,7 @@ class Pipeline {
   void on_other(Record record);
   void on_side_band(Record record, const Channel& channel);
   void on_reading(Record record);
+  void on_totals(Record record);
   void on_dropped_process(int pid);
   void on_gap(Record record);
 

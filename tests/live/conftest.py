@@ -21,6 +21,12 @@ def cgroup():
         yield made
 
 
+@pytest.fixture(params=["kernel", "user"])
+def mode(request):
+    """The words that choose where totals are computed."""
+    return ["--aggregate", request.param]
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     """A skipped test has shown nothing, so in CI it is a failure."""

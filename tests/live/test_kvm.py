@@ -22,15 +22,37 @@ def traced_vm(guest, tmp_path):
     return trace
 
 
-def test_exits_are_counted_and_timed(traced_vm):
+def test_exits_are_counted_and_timed(traced_vm, mode):
     # The last exit has no entry after it.
-    lines = traced_vm("kvm-exit --than 20ms", "io=100 hlt=50 cpuid=30 slow=3 io=1")
+    lines = traced_vm(
+        f"kvm-exit {' '.join(mode)} --than 20ms", "io=100 hlt=50 cpuid=30 slow=3 io=1"
+    )
     rows = {row["exit_reason"]: row for row in lines.rows("kvm-exit")}
     assert [rows[reason]["calls"] for reason in ("io", "hlt", "cpuid")] == [104, 50, 30]
     assert rows["io"]["total_ns"] > 60_000_000 and rows["io"]["p50_ns"] < 20_000_000
     exits = [event for event in lines.events if event["event"] == "kvm:kvm_exit"]
     assert sum(event["fields"]["exit_reason"] == rows["io"]["code"] for event in exits) >= 3
     assert (lines.summary["still_open"], lines.summary["unmatched_ends"]) == (1, 1)
+
+
+def test_long_exits_are_kept_by_process_and_hidden_from_nobody(guest):
+    script = f"""{WITH_KVM} set -e
+        {RINGSIDE} kvm-exit --aggregate user --json -o all.json -- \\
+          {RINGSIDE} bpf:kvm_exit --threshold 19ms --perins --output2 worst --json -- \\
+          {TINY_VM} io=20 slow=3 io=1
+        echo ---; cat worst; echo ---; cat all.json; rm all.json worst"""
+    long, worst, everything = guest.run(script, check=True).stdout.decode().split("---\n")
+    lines = Lines(long)
+    row = next(row for row in lines.rows("bpf:kvm_exit") if row["exit_reason"] == "io")
+    assert lines.summary["aggregate"] == "kernel" and row["comm"] == "tiny_vm_x86"
+    assert 3 <= row["calls"] < 20 and row["min_ns"] >= 19_000_000
+    assert row["rundelay_ns"] < row["wait_ns"] <= row["total_ns"] and row["wait_ns"] > 45_000_000
+    longest = max(lines.rows("bpf:kvm_exit"), key=lambda each: each["max_ns"])
+    expected = [row["pid"], longest["max_ns"], longest["exit_reason"], "tiny_vm_x86"]
+    assert worst.split()[1:] == list(map(str, expected))
+    seen = {each["exit_reason"]: each["calls"] for each in Lines(everything).rows("kvm-exit")}
+    kept = sum(each["calls"] for each in lines.rows("bpf:kvm_exit"))
+    assert seen["io"] == 23 and sum(seen.values()) == kept + lines.summary["below_threshold"]
 
 
 def test_exits_are_filtered_in_the_kernel(traced_vm):

@@ -22,8 +22,8 @@ def probes(function):
     return f'uprobe:{function}@"{CALLS}"', f'uretprobe:{function}@"{CALLS}"'
 
 
-def test_a_million_calls_give_a_million_pairs():
-    lines = ringside_json("syscalls", "--", LOAD, "calls=1000000")
+def test_a_million_calls_give_a_million_pairs(mode):
+    lines = ringside_json("syscalls", *mode, "--", LOAD, "calls=1000000")
     assert by_call(lines)["getppid"]["calls"] == 1_000_000
     assert unmatched(lines) == {}
 
@@ -75,8 +75,8 @@ def test_two_lengths_of_sleep_show_as_two_modes(tmp_path):
     assert "sys_enter_nanosleep =" in (tmp_path / "naps.html").read_text()
 
 
-def test_calls_that_do_not_return_as_they_entered():
-    lines = ringside_json("syscalls", "--", CALLS, "signals", "children", "thread-exec")
+def test_calls_that_do_not_return_as_they_entered(mode):
+    lines = ringside_json("syscalls", *mode, "--", CALLS, "signals", "children", "thread-exec")
     calls = {name: (row["calls"], row["errors"]) for name, row in by_call(lines).items()}
     assert calls["rt_sigreturn"] == (5, 0) and calls["rt_sigsuspend"] == (5, 5)
     assert calls["clone"] == (3, 0) and calls["exit_group"] == (4, 0)
@@ -84,23 +84,23 @@ def test_calls_that_do_not_return_as_they_entered():
     assert unmatched(lines) == {}
 
 
-def test_calls_that_seccomp_refuses_have_no_entry():
-    lines = ringside_json("syscalls", "--", CALLS, "refused")
+def test_calls_that_seccomp_refuses_have_no_entry(mode):
+    lines = ringside_json("syscalls", *mode, "--", CALLS, "refused")
     assert "getppid" not in by_call(lines)
     assert unmatched(lines) == {"unmatched_ends": 7}
 
 
-def test_a_call_under_way_at_the_start_is_not_timed(start):
+def test_a_call_under_way_at_the_start_is_not_timed(start, mode):
     load = start(LOAD, "pause", "calls=10").ready()
-    tracer = start(RINGSIDE, "syscalls", "--json", "-v", "-p", load.pid).tracing()
+    tracer = start(RINGSIDE, "syscalls", *mode, "--json", "-v", "-p", load.pid).tracing()
     load.go()
     lines = Lines(tracer.finish()[0])
     assert by_call(lines)["getppid"]["calls"] == 10
     assert "read" not in by_call(lines)
 
 
-def test_a_call_that_leaves_the_listed_cpu_is_followed():
-    lines = ringside_json("syscalls", "-C", "0", "--", "taskset", "-c", "1", CALLS, "move")
+def test_a_call_that_leaves_the_listed_cpu_is_followed(mode):
+    lines = ringside_json("syscalls", *mode, "-C", "0", "--", "taskset", "-c", "1", CALLS, "move")
     assert by_call(lines)["sched_setaffinity"]["calls"] in (10, 11)  # taskset may start on CPU 0
     assert list(unmatched(lines)) == ["unmatched_ends"]  # of the calls that came from CPU 1
 
@@ -172,9 +172,10 @@ def test_kmemprof_counts_kernel_objects(guest):
     assert any("pipe" in frame.get("symbol", "") for row in stacks for frame in row["stack"])
 
 
-def test_syscalls_on_a_whole_machine(guest):
+def test_syscalls_on_a_whole_machine(guest, mode):
     done = guest.run(
-        f"""{RINGSIDE} syscalls --json --perins -v > calls.json 2> calls.err &
+        f"""rm -f calls.err
+        {RINGSIDE} syscalls {" ".join(mode)} --json --perins -v > calls.json 2> calls.err &
         until grep -qs 'with rings of' calls.err; do sleep 0.1; done
         {LOAD} hop=200; kill -{signal.SIGINT:d} $!; wait $!; cat calls.json""",
         check=True,

@@ -17,8 +17,8 @@ FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 COMMANDS = ["task-state", "rundelay"]
 
 
-def options_for(command):
-    return [command, "--json", "--perins", "--filter", "worker"]
+def options_for(command, mode):
+    return [command, *mode, "--json", "--perins", "--filter", "worker"]
 
 
 def total(rows, key="total_ns", **match):
@@ -61,18 +61,20 @@ def check_against_schedstat(command, trace):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_waits_of_a_workload_agree_with_schedstat(command):
+def test_waits_of_a_workload_agree_with_schedstat(command, mode):
     def trace():
-        done = ringside(*options_for(command), "--", CONTEND, ROUNDS)
+        done = ringside(*options_for(command, mode), "--", CONTEND, ROUNDS)
         return done.stdout, done.stderr
 
     check_against_schedstat(command, trace)
 
 
-def test_waits_on_one_cpu_of_a_running_process_agree_with_schedstat(start):
+def test_waits_on_one_cpu_of_a_running_process_agree_with_schedstat(start, mode):
     def trace():
         target = start(CONTEND, ROUNDS, "pause").ready()
-        tracer = start(RINGSIDE, *options_for("task-state"), "-v", "-p", target.pid, "-C", LAST_CPU)
+        tracer = start(
+            RINGSIDE, *options_for("task-state", mode), "-v", "-p", target.pid, "-C", LAST_CPU
+        )
         tracer.tracing()
         target.go()
         figures = target.finish()[1]
@@ -82,9 +84,17 @@ def test_waits_on_one_cpu_of_a_running_process_agree_with_schedstat(start):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_waits_agree_with_schedstat_on_another_kernel(command, guest):
+def test_waits_agree_with_schedstat_on_another_kernel(command, guest, mode):
     def trace():
-        words = [RINGSIDE, *options_for(command), "--than", "0", "--", CONTEND, str(2 * ROUNDS)]
+        words = [
+            RINGSIDE,
+            *options_for(command, mode),
+            "--than",
+            "0",
+            "--",
+            CONTEND,
+            str(2 * ROUNDS),
+        ]
         done = guest.run(shlex.join(words), check=True)
         left_as = {event["fields"].get("prev_state") for event in Lines(done.stdout).events}
         assert {0, 256} <= left_as, "both R and R+"
@@ -93,10 +103,10 @@ def test_waits_agree_with_schedstat_on_another_kernel(command, guest):
     check_against_schedstat(command, trace)
 
 
-def test_sleeps_have_their_length_and_their_user_stack(guest, tmp_path):
+def test_sleeps_have_their_length_and_their_user_stack(guest, tmp_path, mode):
     folded, page = tmp_path / "waits.folded", tmp_path / "waits.html"
     done = guest.run(
-        f"{RINGSIDE} task-state --json -S -g --than 90ms --export {folded} "
+        f"{RINGSIDE} task-state {' '.join(mode)} --json -S -g --than 90ms --export {folded} "
         f"--export {page} -- {LOAD} sleep=100 sleep=100",
         check=True,
     )
@@ -115,25 +125,29 @@ def test_sleeps_have_their_length_and_their_user_stack(guest, tmp_path):
     assert "S: sleeping" in page.read_text()
 
 
-def test_a_ping_pong_loses_nothing():
+def test_a_ping_pong_loses_nothing(mode):
     rounds = 100_000
-    lines = ringside_json("task-state", "--", "taskset", "-c", LAST_CPU, LOAD, f"pingpong={rounds}")
+    lines = ringside_json(
+        "task-state", *mode, "--", "taskset", "-c", LAST_CPU, LOAD, f"pingpong={rounds}"
+    )
     assert lines.summary["lost"] == 0
     # On one CPU, each round takes a turn of each side.
     turns = total(lines.rows("task-state"), "calls", state="R")
     assert turns + lines.summary["unmatched"] + lines.summary["late"] * 4 >= 2 * rounds
 
 
-def test_a_workload_counts_from_the_slice_in_which_it_execs():
-    lines = ringside_json("task-state", "--perins", "--", LOAD, "sleep=20", "sleep=20")
+def test_a_workload_counts_from_the_slice_in_which_it_execs(mode):
+    lines = ringside_json("task-state", *mode, "--perins", "--", LOAD, "sleep=20", "sleep=20")
     rows = lines.rows("task-state")
     assert {row["comm"] for row in rows} == {"load"}
     assert total(rows, "calls", state="R") + lines.summary["unmatched"] >= 3
 
 
-def test_a_cgroup_holds_its_members_alone(cgroup, start):
+def test_a_cgroup_holds_its_members_alone(cgroup, start, mode):
     member = start(*cgroup.enter(), LOAD, "name=member", "pause", "pingpong=100", "pause").ready()
-    tracer = start(RINGSIDE, "task-state", "--json", "--perins", "-v", "--cgroup-of", member.pid)
+    tracer = start(
+        RINGSIDE, "task-state", *mode, "--json", "--perins", "-v", "--cgroup-of", member.pid
+    )
     tracer.tracing()
     run(LOAD, "pingpong=100")
     member.go()
@@ -143,7 +157,7 @@ def test_a_cgroup_holds_its_members_alone(cgroup, start):
     assert len({row["tid"] for row in rows}) == 2
 
 
-def test_oncpu_puts_a_thread_on_the_cpus_where_it_ran():
+def test_oncpu_puts_a_thread_on_the_cpus_where_it_ran(mode):
     steps = [
         f"pin={FIRST_CPU}",
         "name=first",
@@ -152,17 +166,17 @@ def test_oncpu_puts_a_thread_on_the_cpus_where_it_ran():
         "name=last",
         "paced=10000",
     ]
-    lines = ringside_json("oncpu", "--only-comm", "--", LOAD, *steps)
+    lines = ringside_json("oncpu", *mode, "--only-comm", "--", LOAD, *steps)
     places = {(row["comm"], row["cpu"]) for row in lines.rows("oncpu") if row["comm"] != "load"}
     assert places == {("first", FIRST_CPU), ("last", LAST_CPU)}
 
 
-def test_oncpu_fills_a_busy_cpu_and_shows_no_idle_task(guest):
+def test_oncpu_fills_a_busy_cpu_and_shows_no_idle_task(guest, mode):
     done = guest.run(
         f"""
         taskset -c 2 sh -c 'while :; do :; done' & hog=$!
         taskset -c 2 sh -c 'while sleep 0.05; do :; done' & ticker=$!
-        {RINGSIDE} oncpu --json -i 500 --duration 2s; status=$?
+        {RINGSIDE} oncpu {" ".join(mode)} --json -i 500 --duration 2s; status=$?
         kill $hog $ticker; exit $status
     """,
         check=True,

@@ -101,6 +101,12 @@ extern "C" {
 }
 }
 
+extern "C" [[gnu::noinline]] void nap_below_a_large_frame() {
+  char frame[9000];
+  nap(60'000);
+  asm volatile("" : : "r"(frame) : "memory");
+}
+
 int main(int argc, char** argv) {
   for (int i = 1; i < argc; ++i) {
     const std::string_view step = argv[i];
@@ -118,6 +124,15 @@ int main(int argc, char** argv) {
       for (int round = 0; round < 4; ++round) outer_work();
     } else if (step == "burn") {
       burn_cpu();
+    } else if (step == "numbers") {
+      for (long number = 1000; number < 6000; ++number) ::syscall(number);
+    } else if (step == "deep") {
+      nap_below_a_large_frame();
+#ifdef __x86_64__
+    } else if (step == "32-bit") {
+      long number = 20;  // getpid there, and writev here
+      asm volatile("int $0x80" : "+a"(number) : : "r8", "r9", "r10", "r11", "memory");
+#endif
     } else if (step == "thread-exec") {
       std::thread([argv] { ::execl(argv[0], argv[0], nullptr); }).join();
     } else {

@@ -63,7 +63,9 @@ TEST(KvmExit, PairsByThreadAcrossCpus) {
             (Rows{"exit_reason calls total(us) min(us) avg(us) p99(us) max(us) %gsys",
                   "HLT 1 10.000 10.000 10.000 10.000 10.000 0.00",
                   "IO_INSTRUCTION 2 4.000 1.000 2.000 3.000 3.000 75.00"}));
-  EXPECT_EQ(outcome.err, "ringside: 8 events, 0 lost, 1 ends unmatched, 1 still open\n");
+  EXPECT_EQ(
+      outcome.err,
+      "ringside: 8 events, 0 lost, 1 ends unmatched, 1 still open, aggregated in user space\n");
 }
 
 TEST(KvmExit, SplitsByTheExitsCpuOrByThread) {

@@ -39,14 +39,21 @@ void KvmExitTable::print(Report& report, std::string_view name, const Instances&
                            .align = TableColumn::Align::kLeft});
   add_latency_columns(table, LatencyText::kAverageAndP99);
   table.columns.push_back({.key = "guest_kernel_percent", .heading = "%gsys", .width = 6});
+  if (shows_waits_) {
+    constexpr auto kTime = ValueUnit::kNanoseconds;
+    table.columns.push_back({.key = "wait_ns", .heading = "total wait(us)", .unit = kTime});
+    table.columns.push_back({.key = "rundelay_ns", .heading = "rundelay(us)", .unit = kTime});
+  }
   table.columns.push_back({.key = "code", .shown = ShownIn::kJson, .metric = MetricRole::kNone});
-  rows_.supply(table, [&instances](const auto& entry, TableRow& row) {
+  rows_.supply(table, [this, &instances](const auto& entry, TableRow& row) {
     const Cell& cell = entry.cell;
     instances.add_cells(row, {0, entry.key.instance}, cell.name);
     row.add(exit_label(entry.key.isa, entry.key.reason));
     add_latency_cells(row, cell.latencies);
     const auto total = static_cast<double>(std::max<Nanos>(cell.latencies.sum(), 1));
-    row.add(100 * static_cast<double>(cell.from_guest_kernel) / total).add(entry.key.reason);
+    row.add(100 * static_cast<double>(cell.from_guest_kernel) / total);
+    if (shows_waits_) row.add(cell.off_cpu).add(cell.run_delay);
+    row.add(entry.key.reason);
   });
   report.table(table);
   rows_.clear();

@@ -16,11 +16,13 @@ class KvmExitTable {
   struct Cell {
     Histogram latencies;
     Nanos from_guest_kernel = 0;  // the part of their sum
-    TaskName name;                // for rows by thread
+    Nanos off_cpu = 0;            // likewise
+    Nanos run_delay = 0;
+    TaskName name;  // for rows by thread
 
     void clear() {
       latencies.clear();
-      from_guest_kernel = 0;
+      from_guest_kernel = off_cpu = run_delay = 0;
     }
   };
   static constexpr size_t kMostRows = 65536;
@@ -30,13 +32,15 @@ class KvmExitTable {
   static bool is_guest_kernel(uint64_t address) { return static_cast<int64_t>(address) < 0; }
 
   // Null, and counted, if the table is full.
-  Cell* cell(const Key& key) { return rows_.find_or_add(key); }
+  Cell* cell(const Key& key, uint64_t exits = 1) { return rows_.find_or_add(key, exits); }
+  void show_waits() { shows_waits_ = true; }
   // Prints nothing if there are no rows. Starts the next interval.
   void print(Report& report, std::string_view name, const Instances& instances, Nanos time);
   void add_accounts(Accounts& accounts) const;
 
  private:
   Aggregate<Key, Cell> rows_{kMostRows};
+  bool shows_waits_ = false;
 };
 
 }  // namespace ringside

@@ -9,11 +9,12 @@ namespace ringside {
 // A copy of an event that outlives its callback. Keeping another reuses the memory.
 class KeptEvent {
  public:
-  void keep(const Event& event, System& system) {
+  void keep(const Event& event, System& system) { keep(event, system.comm(event)); }
+  void keep(const Event& event, std::string_view comm) {
     event_ = event;
     if (Stacks::is_transient(event.stack)) event_.stack = StackId::kNone;
     payload_.assign(event.payload.begin(), event.payload.end());
-    comm_ = TaskName(system.comm(event));
+    comm_ = TaskName(comm);
   }
 
   Event event() const {

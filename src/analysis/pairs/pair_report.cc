@@ -93,15 +93,21 @@ void PairReport::measure(const Pair& pair, Cell* cell) {
     cell->latencies.add(latency);
     cell->slow += is_slow ? 1 : 0;
   }
-  if (options_->heat_map || context_->exporting) add_to_heat_map(pair);
+  if (options_->heat_map || context_->exporting) {
+    HeatMapOutput* map = heat_map_of(pair.start_slot, pair.end.slot, 1);
+    if (map != nullptr) map->add(pair.end.time, latency);
+  }
   if (!needs_starts_) return;
   ++pairs_held_;
   if (is_slow) {
     saw_slow_pair_ = any_slow_pair_ = true;
     context_->report.incident();
   }
-  if (printer_ && !is_slow && latency >= options_->lower.value_or(0)) return;
+  if (!printer_ || is_slow || latency < options_->lower.value_or(0)) show(pair);
+}
 
+void PairReport::show(const Pair& pair) {
+  const Nanos latency = pair.latency();
   if (timeline_) draw(pair);
   if (collects_stacks_) {
     const Event start = pair.start->event();
@@ -118,17 +124,15 @@ void PairReport::measure(const Pair& pair, Cell* cell) {
 }
 
 // Patterns can select thousands of series, so a map for export alone waits for its first pair.
-void PairReport::add_to_heat_map(const Pair& pair) {
-  const std::pair series(pair.start_slot, pair.end.slot);
-  auto found = heat_maps_.find(series);
-  if (found == heat_maps_.end()) {
-    if (heat_maps_.size() >= kMostHeatMaps || !open_heat_map(series.first, series.second).ok()) {
-      ++not_in_heat_maps_;
-      return;
-    }
-    found = heat_maps_.find(series);
+HeatMapOutput* PairReport::heat_map_of(uint32_t start, uint32_t end, uint64_t pairs) {
+  if (const auto found = heat_maps_.find({start, end}); found != heat_maps_.end()) {
+    return &found->second;
   }
-  found->second.add(pair.end.time, pair.latency());
+  if (heat_maps_.size() < kMostHeatMaps && open_heat_map(start, end).ok()) {
+    return &heat_maps_[{start, end}];
+  }
+  not_in_heat_maps_ += pairs;
+  return nullptr;
 }
 
 void PairReport::name_key(const Pair& pair, Cell& cell) const {

@@ -2,6 +2,7 @@
 
 #include "analysis/aggregate.h"
 #include "analysis/heat_map_output.h"
+#include "analysis/kernel_totals.h"
 #include "analysis/pairs/pair_printer.h"
 #include "analysis/pairs/pair_timeline.h"
 #include "analysis/sched_timeline.h"
@@ -82,10 +83,18 @@ class PairReport {
   void print_trigger(const Event& event) const;
   void add_accounts(Accounts& accounts) const;
 
+  // For totals from the kernel: what of the options needs every event, and what they ask of it.
+  std::string_view obstacle_to_kernel() const;
+  TotalsRequest request(std::string program) const;
+  void add(const Totals& totals, uint32_t start_slot, uint32_t end_slot);
+  // It is in the totals already.
+  void show(const SlowCase& slow, uint32_t start_slot);
+
   // The rest is for a command with a table of its own.
   //
   // All that add() does but the row. `cell` may be null.
   void measure(const Pair& pair, Cell* cell);
+  void measure(const Totals& totals, uint32_t start_slot, uint32_t end_slot, Cell* cell);
   // False while --only-than holds the table back. True starts the next wait.
   bool take_turn();
   uint64_t row_key(uint64_t key) const { return options_->per_key ? key : 0; }
@@ -106,7 +115,8 @@ class PairReport {
   void draw(const Pair& pair);
   void draw_surroundings(const Event& event);
   Result<> open_heat_map(uint32_t start, uint32_t end);
-  void add_to_heat_map(const Pair& pair);
+  HeatMapOutput* heat_map_of(uint32_t start, uint32_t end, uint64_t pairs);
+  void show(const Pair& pair);
   int subject_of(const KeptEvent& start, uint64_t key) const;
 
   const Context* context_ = nullptr;
@@ -119,6 +129,7 @@ class PairReport {
   SchedTimeline scheduling_;
   std::vector<bool> in_series_;  // by slot
   std::string slice_name_;
+  KeptEvent slow_start_;
   bool draws_surroundings_ = false;
   Nanos slow_above_ = kNever;
   bool needs_starts_ = false;

@@ -114,7 +114,7 @@ void SyscallTracker::check_numbering(int64_t exec_number) {
     return;
   context_->report.warn(
       "a 32-bit program has started: its calls are counted under their numbers, but the names "
-      "shown are those of 64-bit calls");
+      "shown are those of 64-bit calls; --aggregate kernel tells them apart");
 }
 
 void SyscallTracker::void_all(const std::function<void(uint64_t, const KeptEvent&)>& visit) {

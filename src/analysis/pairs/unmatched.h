@@ -1,5 +1,6 @@
 #pragma once
 
+#include "event/totals.h"
 #include "report/accounts.h"
 
 namespace ringside {
@@ -17,6 +18,12 @@ struct Unmatched {
     accounts.add("voided", "starts voided by losses", voided);
     accounts.add("keys_dropped", "starts beyond the limit of open keys", dropped);
     accounts.add("still_open", "still open", still_open);
+  }
+
+  // Of pairs that were made in the kernel.
+  static void add_tally(const KernelTally& tally, Accounts& accounts) {
+    Unmatched{tally.unmatched_starts, tally.unmatched_ends, 0, tally.threads_dropped}.add_to(
+        accounts, tally.still_open);
   }
 };
 

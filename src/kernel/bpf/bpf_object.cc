@@ -2,8 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <linux/perf_event.h>
 #include <malloc.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -114,6 +117,42 @@ Result<> BpfObject::attach(const char* program) {
   if (!link.valid()) return explain_bpf_error(errno, "cannot attach a BPF program");
   links_.push_back(std::move(link));
   return {};
+}
+
+Result<> BpfObject::attach_to_payload(const char* program, uint64_t tracepoint_id) {
+  // The event only holds the program, which runs for every task and CPU.
+  perf_event_attr attr{.type = PERF_TYPE_TRACEPOINT, .size = sizeof attr, .config = tracepoint_id};
+  attr.disabled = 1;
+  Fd event(
+      static_cast<int>(::syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!event.valid() || ::ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_fd(program)) != 0) {
+    return explain_bpf_error(errno, "cannot attach a BPF program");
+  }
+  links_.push_back(std::move(event));
+  return {};
+}
+
+Result<> BpfObject::attach_to_tasks(const char* program) {
+  task_walk_.reset(bpf_link_create(program_fd(program), 0, BPF_TRACE_ITER, nullptr));
+  if (!task_walk_.valid()) return explain_bpf_error(errno, "cannot attach a BPF program");
+  return {};
+}
+
+Result<> BpfObject::run_on_tasks() const {
+  const Fd walk(bpf_iter_create(task_walk_.get()));
+  for (char unused = 0; walk.valid();) {
+    if (::read(walk.get(), &unused, 1) == 0) return {};
+    if (errno != EAGAIN && errno != EINTR) break;
+  }
+  return system_error(errno, "cannot visit the tasks with BPF");
+}
+
+bool BpfObject::run_on_cpu(const char* program, int cpu) const {
+  bpf_test_run_opts options{};
+  options.sz = sizeof options;
+  options.flags = BPF_F_TEST_RUN_ON_CPU;
+  options.cpu = static_cast<uint32_t>(cpu);
+  return bpf_prog_test_run_opts(program_fd(program), &options) == 0;
 }
 
 uint64_t BpfObject::missed_hits() const {

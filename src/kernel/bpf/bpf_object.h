@@ -35,7 +35,14 @@ class BpfObject {
 
   // To the raw tracepoint that its section names. Such a program cannot hide a hit from others.
   Result<> attach(const char* program);
-  void detach_all() { links_.clear(); }
+  // For a program of the section "tracepoint", which sees the hit's payload. It must return 1:
+  // with 0, no perf event on the machine would get the hit.
+  Result<> attach_to_payload(const char* program, uint64_t tracepoint_id);
+  // For a program of the section "iter/task". run_on_tasks() then calls it for each of ours.
+  Result<> attach_to_tasks(const char* program);
+  Result<> run_on_tasks() const;
+  // For a program of the section "raw_tp". It interrupts whatever runs there.
+  bool run_on_cpu(const char* program, int cpu) const;
   // Hits that the kernel did not give to the programs, because they were already running.
   uint64_t missed_hits() const;
 
@@ -50,6 +57,7 @@ class BpfObject {
   std::unique_ptr<bpf_object, Closer> object_;
   Messages* messages_;
   std::vector<Fd> links_;
+  Fd task_walk_;
 };
 
 // The inode of our pid namespace, for id_in_namespace(); 0 if it is the first.

@@ -7,5 +7,9 @@ namespace ringside {
 
 Bytes kvm_vcpu_x86_image();
 Bytes sample_filter_image();
+Bytes sched_image();
+Bytes slices_image();
+Bytes syscalls_image();
+Bytes vm_exits_image();
 
 }  // namespace ringside

@@ -36,8 +36,25 @@ struct sched_entity {
   struct cfs_rq* cfs_rq;
 };
 
+struct kernfs_node {
+  __u64 id;
+};
+struct cgroup_subsys_state {
+  struct cgroup* cgroup;
+  struct cgroup_subsys_state* parent;
+  __u64 serial_nr;
+};
+struct cgroup {
+  struct kernfs_node* kn;
+};
+struct css_set {
+  struct cgroup_subsys_state* subsys[1];
+};
+
 struct thread_info {
   unsigned long flags;
+  __u32 status;
+  __u32 cpu;
 };
 
 struct task_struct {
@@ -50,9 +67,20 @@ struct task_struct {
   struct task_struct* group_leader;
   struct pid* thread_pid;
   char comm[16];
+  unsigned int flags;
+  int exit_state;
+  struct mm_struct* mm;
+  struct css_set* cgroups;
+  struct bpf_local_storage* bpf_storage;
+};
+
+struct bpf_iter__task {
+  struct task_struct* task;
 };
 
 #pragma clang attribute pop
+
+enum cgroup_subsys_id { perf_event_cgrp_id };
 
 // The kernel lets only such programs read its types.
 char bpf_license[] SEC("license") = "Dual BSD/GPL";

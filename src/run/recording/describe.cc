@@ -14,6 +14,8 @@ std::string manner_of(const EventSpec& spec) {
                                 pmu.config1, pmu.config2, pmu.breakpoint_type));
   }
   if (spec.sample_period != 1) parts.push_back(fmt::format("period {}", spec.sample_period));
+  if (const std::string filter = spec.sample_filter.describe(); !filter.empty())
+    parts.push_back(filter);
   if (spec.joins_group) parts.emplace_back("in a group");
   if (spec.is_pulled()) parts.push_back("pull=" + join(spec.pull, ","));
   if (!spec.vm.empty()) parts.push_back("vm=" + spec.vm);

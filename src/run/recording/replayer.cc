@@ -69,6 +69,11 @@ Result<> Replayer::plan(Catalog& catalog, const CommandSet& commands) {
   if (targets == TargetKind::kTasks || targets == TargetKind::kWorkload) {
     for (EventSpec& spec : specs) TRY(watch_named_task_too(spec, system.in_nested_pid_namespace));
   }
+  holds_totals_ = !specs.empty() && specs[0].kind == EventSpec::Kind::kKernelTotals;
+  if (holds_totals_ && targets_) {
+    return usage_error("the recording holds the kernel's totals, so its targets cannot change")
+        .with_fix("drop -p and -t, or record with --aggregate user");
+  }
   matches_ = TRY(match_events(pipeline_, description_, catalog_, targets_.has_value()));
   feeds_.resize(description_.events.size());
   for (uint32_t spec = 0; spec < specs.size(); ++spec) {
@@ -218,6 +223,9 @@ void Replayer::take_record(Record record, bool of_targets) {
 
 Result<> Replayer::finish() {
   if (!begun_) pipeline_.begin(0);
+  if (holds_totals_ && reached_ >= deadline_) {
+    pipeline_.report().warn("--duration: the kernel's totals end at their last snapshot before it");
+  }
   if (ending_) {
     // Those that its records give have been counted again. The order is the recorded run's.
     Accounts& accounts = pipeline_.accounts();

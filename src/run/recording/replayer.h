@@ -64,6 +64,7 @@ class Replayer {
   BatchReader batch_;
   std::vector<Frame> frames_;
   RecordBytes renumbered_;
+  bool holds_totals_ = false;  // made in the kernel
   bool begun_ = false;
   Nanos start_ = 0;
   Nanos reached_ = 0;

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "analysis/analyzer.h"
+#include "analysis/pairs/kept_event.h"
+#include "event/totals.h"
+
+namespace ringside {
+
+// A measurement above TotalsRequest::slow_above, as the events that the stream would have had.
+struct SlowCase {
+  int series = 0;
+  int tid = 0;
+  Event start;
+  Event end;
+  std::string_view start_comm;
+  StackId left_at = StackId::kNone;  // the thread's stack when it last left a CPU
+
+  Nanos length() const { return end.time - start.time; }
+};
+
+// An analyzer's side of --aggregate: where its totals are made, and what the kernel sends of them.
+class KernelTotals {
+ public:
+  // Call it last in plan(). `obstacle` is what keeps the question from the kernel, if anything.
+  // If the kernel takes it, the plan's tracepoints give way to one spec of kKernelTotals; their
+  // stacks and slots live on in the slow cases.
+  Result<> choose(const Context& context, TotalsRequest request, std::string_view obstacle,
+                  Plan& plan);
+  bool active() const { return active_; }
+
+  // For each event, when active. The case that it completes holds until the next.
+  const SlowCase* assemble(const Event& event);
+  // For each record of on_totals(). Its totals, if it is of that type.
+  std::optional<Totals> read(Record record);
+
+  const KernelTally& tally() const { return tally_; }
+  // Where the totals were made, and what became of those in the kernel. The starts and ends that
+  // went unmatched are left to the caller, which has its own words for them.
+  void add_accounts(Accounts& accounts) const;
+
+ private:
+  // How to write one tracepoint's payload from a Moment.
+  struct Shape {
+    uint32_t slot = 0;
+    const Schema* schema = nullptr;
+    bool has_stack = false;
+  };
+
+  std::string_view learn_shapes(const Plan& plan, TotalsRequest& request, StackRequest& stack);
+  Event rebuild(const Event& carrier, const Moment& moment, std::vector<std::byte>& payload) const;
+
+  const Context* context_ = nullptr;
+  bool active_ = false;
+  std::array<Shape, kMomentKinds> shapes_;
+  SlowCase case_;
+  StackId left_at_ = StackId::kNone;
+  bool has_start_ = false;
+  TaskName start_comm_;
+  std::vector<std::byte> start_payload_;
+  std::vector<std::byte> end_payload_;
+  KernelTally tally_;
+  uint64_t damaged_ = 0;
+};
+
+}  // namespace ringside

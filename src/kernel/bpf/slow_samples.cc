@@ -1,0 +1,127 @@
+#include "kernel/bpf/slow_samples.h"
+
+#include <algorithm>
+
+#include "kernel/bpf/saved_registers_x86.h"
+
+namespace ringside {
+namespace {
+
+// The kernel counts its ids up from 1.
+constexpr uint64_t kSlowSampleId = 0x1300ULL << 48;
+constexpr uint64_t kSlowSampleType = kBaseSampleType | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
+                                     PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+
+std::span<const __u64> filled_part(const __u64 (&chain)[kChainLength], uint32_t bytes) {
+  return {chain, bytes <= sizeof chain ? bytes / sizeof chain[0] : 0};
+}
+
+}  // namespace
+
+SlowSamples::SlowSamples(uint32_t spec, ChannelTable& channels, KernelNames& names)
+    : names_(names) {
+  channels.bind(kSlowSampleId, channels.add({.targets_only = true,
+                                             .spec = spec,
+                                             .layout = {kSlowSampleType, kSavedRegisterMask}}));
+}
+
+void SlowSamples::push(Bytes bytes, Nanos offset, Nanos time, QueueSource& queue) {
+  auto entry = load<SlowEntry>(bytes.data());
+  Bytes rest = bytes.subspan(sizeof entry);
+  const auto take_stack = [&](SlowStack which) {
+    if ((entry.stacks & which) == 0) return Stack{};
+    const auto* head = reinterpret_cast<const StackHead*>(rest.data());
+    const Stack stack{head, rest.subspan(sizeof *head, size_t{head->blocks} * kBlockSize)};
+    rest = rest.subspan(sizeof *head + stack.blocks.size());
+    return stack;
+  };
+  const Stack leaving = take_stack(kStackAtLeaving);
+  const Stack wakeup = take_stack(kStackAtWakeup);
+  const Stack end = take_stack(kStackAtEnd);
+  const auto push_part = [&](SlowPart::Kind kind, const Moment& moment, const Stack& stack) {
+    queue.push(encode({moment, kind, entry.series, entry.tid, 0}, stack, time));
+  };
+
+  entry.start.time += offset;
+  entry.end.time += offset;
+  const bool starts_by_leaving = entry.start.kind == kMomentSwitch;
+  if (leaving.head != nullptr && !starts_by_leaving) {
+    push_part(SlowPart::kLeaving, {.kind = kMomentSwitch, .pid = entry.pid, .tid = entry.tid},
+              leaving);
+  }
+  const Stack& start = (entry.stacks & kEndStackIsStarts) != 0 ? end
+                       : starts_by_leaving                     ? leaving
+                                                               : wakeup;
+  push_part(SlowPart::kStart, entry.start, start);
+  push_part(SlowPart::kEnd, entry.end, end);
+}
+
+// The kernel starts its walk inside the program, some way from the tracepoint.
+size_t SlowSamples::count_own_frames(std::span<const __u64> chain) {
+  constexpr size_t kMostOwnFrames = 8;
+  size_t count = 0;
+  for (size_t depth = 0; depth < std::min(chain.size(), kMostOwnFrames); ++depth) {
+    const auto [known, is_new] = is_own_frame_.try_emplace(chain[depth]);
+    if (is_new) {
+      const auto symbol = names_.symbol_at(chain[depth] - 1);
+      const std::string_view name = symbol ? symbol->name : "";
+      known->second = name.starts_with("bpf_trace_run") || name.starts_with("__bpf_trace_") ||
+                      name.starts_with("__traceiter_");
+    }
+    if (known->second) count = depth + 1;
+  }
+  return count;
+}
+
+RecordBytes SlowSamples::encode(const SlowPart& part, const Stack& stack, Nanos time) {
+  RecordBytes record(sizeof(SampleHead));
+  const auto put_bytes = [&](Bytes bytes) {
+    record.insert(record.end(), bytes.begin(), bytes.end());
+  };
+  const auto put = [&](auto value) { put_bytes(std::as_bytes(std::span(&value, 1))); };
+  put(static_cast<uint64_t>(part.moment.cpu));
+  put(uint64_t{1});
+
+  const StackHead* head = stack.head;
+  std::span<const __u64> kernel;
+  std::span<const __u64> user;
+  if (head != nullptr) {
+    kernel = filled_part(head->kernel_chain, head->kernel_bytes);
+    kernel = kernel.subspan(count_own_frames(kernel));
+    user = filled_part(head->user_chain, head->user_bytes);
+  }
+  put(uint64_t{kernel.size() + user.size() + 2});
+  put(uint64_t{PERF_CONTEXT_KERNEL});
+  put_bytes(std::as_bytes(kernel));
+  put(uint64_t{PERF_CONTEXT_USER});
+  put_bytes(std::as_bytes(user));
+
+  put(uint32_t{sizeof part + 4});
+  put(part);
+  put(uint32_t{0});
+
+  Bytes copy;
+  if (head != nullptr && head->has_registers != 0) {
+    put(uint64_t{runs_32_bit_code(head->registers) ? PERF_SAMPLE_REGS_ABI_32
+                                                   : PERF_SAMPLE_REGS_ABI_64});
+    for (const size_t place : kSavedRegisterPlaces) put(head->registers[place]);
+    if (!stack.blocks.empty()) {
+      copy = stack.blocks.subspan(head->registers[kSavedStackPointer] % kBlockSize);
+    }
+  } else {
+    put(uint64_t{PERF_SAMPLE_REGS_ABI_NONE});
+  }
+  const size_t padded = (copy.size() + 7) & ~size_t{7};
+  put(uint64_t{padded});
+  put_bytes(copy);
+  record.resize(record.size() + padded - copy.size());
+  if (padded > 0) put(uint64_t{copy.size()});
+
+  const perf_event_header header{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
+                                 static_cast<uint16_t>(record.size())};
+  store(record.data(), SampleHead{header, kSlowSampleId, kernel.empty() ? 0 : kernel[0],
+                                  part.moment.pid, part.moment.tid, time});
+  return record;
+}
+
+}  // namespace ringside
