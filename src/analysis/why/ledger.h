@@ -8,6 +8,7 @@
 #include <string>
 
 #include "analysis/why/cpu_history.h"
+#include "system/tasks.h"
 
 namespace ringside::why {
 
