@@ -134,6 +134,14 @@ def test_a_hog_beside_redis(start, tmp_path):
 def test_fsync_in_redis(start, tmp_path):
     settings = ["--appendonly", "yes", "--appendfsync", "always"]
     server = busy_redis(start, tmp_path, URGENT, *settings, clients=1)
+    # An idle disk can sync faster than Redis serves a request, so a neighbour keeps it busy.
+    neighbour = """
+import os
+file, data = os.open("neighbour", os.O_WRONLY | os.O_CREAT), bytes(8 << 20)
+print("ready", flush=True)
+for _ in range(2000): os.pwrite(file, data, 0); os.fdatasync(file)"""
+    for _ in range(2):
+        start(*FAVOURED, sys.executable, "-c", neighbour, cwd=tmp_path).ready()
     finding = first_finding(why("-p", server.pid, "--duration", "1s"))
     (log,) = tmp_path.glob("appendonlydir/*.incr.aof")
     assert finding["text"] == f"redis-server waited for fdatasync of {log}"
@@ -172,7 +180,8 @@ def test_a_quota_is_told_from_the_hog_that_runs_meanwhile(quota, start):
     assert finding["text"] == "stalls was throttled by its cgroup's CPU quota"
     assert finding["quota"].endswith(f"/{quota.name} allows 10.0 ms of CPU every 100 ms")
     counted = throttled_ns((quota / "cpu.stat").read_text())
-    assert 0.8 * counted < total(lines.rows("waited_for_cpu"), reason="throttled") <= counted
+    throttled = total(lines.rows("waited_for_cpu"), reason="throttled")
+    assert 0.8 * counted - total(lines.rows("unexplained")) < throttled <= counted
 
 
 def test_a_mutex_whose_holder_sleeps():

@@ -176,6 +176,19 @@ TEST(Why, ThrottlingIsNoMoreThanTheKernelCounted) {
   EXPECT_EQ(lines_with(holders(0), "throttled").size(), 0U);
 }
 
+TEST(Why, AMissingPeriodTimerIsKnownByItsPhase) {
+  WhyStory story;
+  story.catalog.facts["cpu-quota 10"] = "20000000 100000000\n/box\n/cg/box";
+  story.catalog.next_facts["timed cpu-throttling /cg/box"] = {
+      "1 1\n50 0", "110000000 110000000\n51 80000000", "210000000 210000000\n52 160000000"};
+  story.swap(20, 10, WhyStory::kR, 20);
+  story.refill(100, 20, 1);
+  story.swap(101, 20, WhyStory::kR, 10);
+  story.swap(120, 10, WhyStory::kR, 20);
+  story.swap(201, 20, WhyStory::kR, 10);
+  EXPECT_TOLD(story.table(210, "waited_for_cpu"), R"("total_ns":160000000,"reason":"throttled")");
+}
+
 TEST(Why, ThanTellsLongStallsWithTheirChainsAndNoIdleness) {
   WhyStory story;
   story.add_task(11, "writer\x1b", true, 10);

@@ -77,7 +77,6 @@ void Quotas::read(Quota& quota) {
 void Quotas::refills(Quota& quota, Nanos from, Nanos to, std::vector<Nanos>& times) {
   times.clear();
   const size_t first = firings_.first_after(from);
-  if (first == firings_.size()) return;
   if (quota.votes.size() >= kMostTimers) quota.votes.clear();
   for (size_t i = first; i < firings_.size() && firings_[i].to <= to; ++i) {
     const auto waited = static_cast<double>(firings_[i].to - from);
@@ -88,6 +87,18 @@ void Quotas::refills(Quota& quota, Nanos from, Nanos to, std::vector<Nanos>& tim
   for (size_t i = first; i < firings_.size() && firings_[i].to <= to; ++i) {
     if (firings_[i].timer == quota.timer) times.push_back(firings_[i].to);
   }
+  if (!times.empty()) quota.refilled = times.back();
+  if (quota.refilled == 0 || quota.period == 0 || to - from > kMostCredits * quota.period) return;
+  // The timer keeps its phase, which stands in for an event that is missing.
+  const Nanos ahead =
+      (quota.refilled % quota.period + quota.period - from % quota.period) % quota.period;
+  for (Nanos due = from + ahead; due <= to; due += quota.period) {
+    const auto is_near = [&](Nanos seen) {
+      return std::max(seen, due) - std::min(seen, due) < quota.period / 2;
+    };
+    if (std::none_of(times.begin(), times.end(), is_near)) times.push_back(due);
+  }
+  std::sort(times.begin(), times.end());
 }
 
 Nanos Quotas::claim(Quota& quota, int cpu, Nanos from, Nanos to) {

@@ -40,6 +40,7 @@ class Quotas {
     Nanos throttled = 0;  // the kernel's total at `read_at`
     Nanos read_at = 0;
     Nanos last_throttled = 0;
+    Nanos refilled = 0;  // when its timer was last seen to fire
     std::deque<Credit> credits;
     absl::flat_hash_map<int, std::array<Paid, 8>> paid;  // by CPU: all who wait there share it
     absl::flat_hash_map<uint64_t, double> votes;         // by timer, for being this cgroup's
