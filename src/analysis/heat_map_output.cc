@@ -5,6 +5,8 @@
 
 #include "event/totals.h"
 
+#include "base/escape.h"
+
 namespace ringside {
 
 void HeatMapOutput::declare(OptionSet& options, std::optional<std::string>& name) {
@@ -20,9 +22,10 @@ Result<HeatMapOutput> HeatMapOutput::open(const Context& context,
     if (name->empty()) {
       return usage_error("--heatmap needs a name").with_fix("give the start of its files' names");
     }
-    // An alias must not lead to another folder.
-    std::string part(series);
-    std::replace(part.begin(), part.end(), '/', '_');
+    // It may come from a recording, and must neither lead to another folder nor end the name early.
+    std::string part = valid_utf8(series);
+    const auto is_unfit = [](uint8_t byte) { return byte == '/' || byte < ' ' || byte == 0x7f; };
+    std::replace_if(part.begin(), part.end(), is_unfit, '_');
     if (!part.empty()) part.insert(0, "-");
     output.file_ = TRY(context.report.open_data_file(fmt::format("{}{}.lat", *name, part)));
   }

@@ -8,7 +8,7 @@ namespace ringside {
 // The run's host, but for printf(). Tables make a row more than once, so faults are not counted.
 class KeyPrinter::Capture final : public ExpressionHost {
  public:
-  explicit Capture(ExpressionHost& next) : next_(next) {}
+  Capture(ExpressionHost& next, const Peers& peers) : next_(next), peers_(peers) {}
 
   std::optional<std::string_view> kernel_symbol(uint64_t address) override {
     return next_.kernel_symbol(address);
@@ -16,7 +16,9 @@ class KeyPrinter::Capture final : public ExpressionHost {
   std::optional<std::string_view> task_name(int tid) override { return next_.task_name(tid); }
   void print(std::string_view text) override { printed += text; }
   int run_shell(const std::string& script, const std::vector<std::string>& arguments) override {
-    return next_.run_shell(script, arguments);
+    if (!peers_.any_heard()) return next_.run_shell(script, arguments);
+    next_.refuse_shell();  // the key may be a peer's
+    return -1;
   }
   void fault(ExpressionFault /*fault*/) override {}
 
@@ -24,6 +26,7 @@ class KeyPrinter::Capture final : public ExpressionHost {
 
  private:
   ExpressionHost& next_;
+  const Peers& peers_;
 };
 
 KeyPrinter::KeyPrinter(std::unique_ptr<Capture> capture, Expression expression)
@@ -37,7 +40,7 @@ KeyPrinter::~KeyPrinter() = default;
 Result<KeyPrinter> KeyPrinter::compile(std::string_view text, const Context& context) {
   const Schema schema = TRY(Schema::parse(
       "", describe_format("printkey", 0, {}, {{"u64 key", 0, 8}}, R"("%llu", REC->key)")));
-  auto capture = std::make_unique<Capture>(context.expressions);
+  auto capture = std::make_unique<Capture>(context.expressions, context.system.peers);
   Expression expression = TRY(compile_for(schema, text, context.system, *capture));
   return KeyPrinter(std::move(capture), std::move(expression));
 }

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "base/regular_file.h"
 #include "elf/dwarf_cursor.h"
 
 namespace ringside {
@@ -39,6 +40,7 @@ std::optional<DebugFile> find_by_build_id(const std::string& id, const DebugSear
 bool has_checksum(const ElfFile& file, uint32_t expected) {
   constexpr uint64_t kBlockSize = 1 << 18;
   if (file.file_size() > kMaxChecksummedSize) return false;
+  if (file.is_mostly_holes(0, file.file_size())) return false;
   uLong sum = 0;
   for (uint64_t at = 0; at < file.file_size(); at += kBlockSize) {
     const std::string block = file.read(at, std::min(kBlockSize, file.file_size() - at));
@@ -52,6 +54,10 @@ std::string folder_of(const std::string& path) { return path.substr(0, path.rfin
 
 }  // namespace
 
+DebugSearch DebugSearch::beside(const std::string& path) {
+  return {canonical_path(path), open_regular_file, open_regular_file};
+}
+
 std::optional<DebugFile> find_debug_file(const ElfFile& file, const DebugSearch& search) {
   const std::string id = file.build_id();
   if (auto found = find_by_build_id(id, search)) return found;
@@ -60,7 +66,7 @@ std::optional<DebugFile> find_debug_file(const ElfFile& file, const DebugSearch&
   const std::string name(string_in(link, 0));
   DwarfCursor in(link, (name.size() + 4) & ~size_t{3});
   const auto checksum = in.fixed<uint32_t>();
-  if (!in.ok() || name.empty()) return std::nullopt;
+  if (!in.ok() || name.empty() || name.find('/') != name.npos) return std::nullopt;
   const std::string folder = folder_of(search.path);
   for (const std::string& place : {folder, folder + ".debug/", "/usr/lib/debug" + folder}) {
     const std::string path = place + name;

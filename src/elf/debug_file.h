@@ -20,6 +20,9 @@ struct DebugFile {
 struct DebugSearch {
   using Opener = std::function<Fd(const std::string& path)>;
 
+  // For a file that the user named on this machine.
+  static DebugSearch beside(const std::string& path);
+
   std::string path;  // of the stripped file, in the target's root
   Opener in_target;
   Opener in_ours;  // given only paths made from a build id, never one that the target chose

@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <memory>
 
 #include "base/bytes.h"
@@ -30,7 +31,10 @@ std::string unpack_section(std::string_view packed) {
   if (packed.size() < sizeof(Header)) return {};
   const auto header = load<Header>(packed.data());
   packed.remove_prefix(sizeof header);
-  if (header.ch_type != ELFCOMPRESS_ZLIB || header.ch_size > kMaxSectionSize) return {};
+  if (header.ch_type != ELFCOMPRESS_ZLIB ||
+      !is_plausible_unpacking(packed.size(), header.ch_size) || header.ch_size > kMaxSectionSize) {
+    return {};
+  }
   std::string plain(header.ch_size, '\0');
   uLongf size = plain.size();
   const int status = ::uncompress(reinterpret_cast<Bytef*>(plain.data()), &size,
@@ -158,9 +162,26 @@ const Segment* ElfFile::segment(uint32_t type) const {
   return nullptr;
 }
 
+bool ElfFile::is_mostly_holes(uint64_t offset, uint64_t size) const {
+  constexpr uint64_t kAlwaysRead = 1 << 20;
+  if (fd_ < 0 || size <= kAlwaysRead) return false;
+  if (offset > file_size_ || size > file_size_ - offset) return true;
+  const auto end = static_cast<off_t>(offset + size);
+  for (off_t at = static_cast<off_t>(offset), wanted = static_cast<off_t>(size / 16); wanted > 0;) {
+    const off_t data = ::lseek(fd_, at, SEEK_DATA);
+    if (data < 0) return errno == ENXIO;
+    if (data >= end) return true;
+    at = ::lseek(fd_, data, SEEK_HOLE);
+    if (at <= data) break;
+    wanted -= std::min(at, end) - data;
+  }
+  return false;
+}
+
 std::string ElfFile::read(uint64_t offset, uint64_t size) const {
   if (size > kMaxSectionSize || offset > file_size_ || size > file_size_ - offset) return {};
   if (fd_ < 0) return image_.substr(offset, size);
+  if (is_mostly_holes(offset, size)) return {};
   std::string bytes(size, '\0');
   for (uint64_t done = 0; done < size;) {
     const ssize_t got = ::pread(fd_, &bytes[done], size - done, static_cast<off_t>(offset + done));

@@ -13,6 +13,11 @@ namespace ringside {
 // No more than this is read, or unpacked, from one section.
 inline constexpr uint64_t kMaxSectionSize = 256 << 20;
 
+// Real sections shrink some 5 times. Zeros shrink 1,000 times.
+inline bool is_plausible_unpacking(uint64_t packed, uint64_t unpacked) {
+  return unpacked <= 1 << 20 || unpacked / 200 <= packed;
+}
+
 struct Segment {
   uint32_t type = 0;
   uint32_t flags = 0;
@@ -64,6 +69,9 @@ class ElfFile {
   const Section* section(std::string_view name) const;
   const Section* section_of_type(uint32_t type) const;
   const Segment* segment(uint32_t type) const;
+
+  // A large range that is nearly all holes costs its author nothing, and is no real table.
+  bool is_mostly_holes(uint64_t offset, uint64_t size) const;
 
   // Each gives all that was asked for, or nothing.
   std::string read(uint64_t offset, uint64_t size) const;

@@ -7,7 +7,6 @@
 #include <set>
 #include <vector>
 
-#include "base/regular_file.h"
 #include "base/text.h"
 #include "elf/debug_file.h"
 #include "elf/demangle.h"
@@ -102,9 +101,8 @@ Error ambiguous_function(const ElfFile& file, const std::vector<ProbeCandidate>&
 
 }  // namespace
 
-SymbolList symbols_kept_apart(const ElfFile& file, std::string_view display_path) {
-  const std::string path = canonical_path(std::string(display_path));
-  if (const auto debug = find_debug_file(file, {path, open_regular_file, open_regular_file})) {
+SymbolList symbols_kept_apart(const ElfFile& file, const DebugSearch& search) {
+  if (const auto debug = find_debug_file(file, search)) {
     return read_symbols(debug->elf, SHT_SYMTAB);
   }
   if (const auto mini = read_mini_debug_info(file)) return read_symbols(*mini, SHT_SYMTAB);
@@ -112,8 +110,8 @@ SymbolList symbols_kept_apart(const ElfFile& file, std::string_view display_path
   return {};
 }
 
-Result<ProbeSite> find_probe_site(int fd, std::string_view display_path,
-                                  std::string_view function) {
+Result<ProbeSite> find_probe_site(int fd, std::string_view display_path, std::string_view function,
+                                  const std::optional<DebugSearch>& search) {
   const std::optional<ElfFile> file = ElfFile::from_descriptor(fd);
   if (!file) {
     return usage_error("{} is not an ELF file", display_path)
@@ -129,7 +127,10 @@ Result<ProbeSite> find_probe_site(int fd, std::string_view display_path,
   std::vector<SymbolList> lists;
   lists.push_back(read_symbols(*file, SHT_DYNSYM));
   lists.push_back(read_symbols(*file, SHT_SYMTAB));
-  if (lists.back().symbols.empty()) lists.back() = symbols_kept_apart(*file, display_path);
+  if (lists.back().symbols.empty()) {
+    lists.back() = symbols_kept_apart(
+        *file, search ? *search : DebugSearch::beside(std::string(display_path)));
+  }
 
   auto found = candidates_where(lists, [&](std::string_view name) { return name == function; });
   if (found.empty()) {

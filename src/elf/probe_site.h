@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "elf/debug_file.h"
 #include "elf/elf_symbols.h"
 
 namespace ringside {
@@ -19,11 +20,12 @@ struct ProbeSite {
 
 // `function` is a symbol's name, or its demangled form with or without parameters, or a file
 // offset as 0x1234. Of several versions the default is taken. A name that several functions share
-// is refused.
-Result<ProbeSite> find_probe_site(int fd, std::string_view display_path, std::string_view function);
+// is refused. Without `search` the file is this machine's, and so is its debug file.
+Result<ProbeSite> find_probe_site(int fd, std::string_view display_path, std::string_view function,
+                                  const std::optional<DebugSearch>& search = {});
 
 // What a stripped file has elsewhere: in a debug file, in MiniDebugInfo or in Go's own table.
-SymbolList symbols_kept_apart(const ElfFile& file, std::string_view display_path);
+SymbolList symbols_kept_apart(const ElfFile& file, const DebugSearch& search);
 
 // The dynamic loader that the program asks for (PT_INTERP).
 std::optional<std::string> program_interpreter(int fd);

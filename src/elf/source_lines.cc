@@ -22,6 +22,11 @@ bool is_needed_for_lines(std::string_view name) {
   return false;
 }
 
+bool is_plain_name_table(const ElfFile& file, const Section& table) {
+  return (table.name == ".shstrtab" || table.name == ".strtab") &&
+         (table.flags & SHF_COMPRESSED) == 0 && !file.is_mostly_holes(table.offset, table.size);
+}
+
 // One file's DWARF, in memory. dwarf_begin would map the file, and fault if it shrank.
 class DwarfCopy {
  public:
@@ -30,6 +35,10 @@ class DwarfCopy {
     elf_.reset(::elf_begin(fd, ELF_C_READ, nullptr));
     size_t names = 0;
     if (!elf_ || ::elf_getshdrstrndx(elf_.get(), &names) != 0) return std::nullopt;
+    // libdw must see the names that we do, and take their table for nothing else.
+    if (names >= file.sections().size() || !is_plain_name_table(file, file.sections()[names])) {
+      return std::nullopt;
+    }
     ::elf_strptr(elf_.get(), names, 0);
     size_t total = 0;
     for (size_t i = 1; i < file.sections().size(); ++i) {
@@ -42,11 +51,17 @@ class DwarfCopy {
         ::gelf_update_shdr(section, &header);
         continue;
       }
-      if (header.sh_size > max_size - total) return std::nullopt;
+      if (header.sh_size > max_size - total ||
+          file.is_mostly_holes(header.sh_offset, header.sh_size)) {
+        return std::nullopt;
+      }
       ::elf_getdata(section, nullptr);
       GElf_Chdr packed{};
       if ((header.sh_flags & SHF_COMPRESSED) != 0) ::gelf_getchdr(section, &packed);
-      if (packed.ch_size > max_size - total - header.sh_size) return std::nullopt;
+      if (packed.ch_size > max_size - total - header.sh_size ||
+          !is_plausible_unpacking(header.sh_size, packed.ch_size)) {
+        return std::nullopt;
+      }
       total += header.sh_size + packed.ch_size;
     }
     ::elf_cntl(elf_.get(), ELF_C_FDDONE);

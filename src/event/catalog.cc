@@ -37,11 +37,12 @@ Error Catalog::no_match(std::string_view pattern) {
 
 Result<const Schema*> Catalog::define(std::string_view system, std::string format) {
   // One event has one schema, so that addresses tell events apart.
-  for (const Schema& known : schemas_) {
-    if (known.system == system && known.format == format) return &known;
-  }
+  std::pair key(std::string(system), format);
+  const auto known = by_system_and_format_.find(key);
+  if (known != by_system_and_format_.end()) return &schemas_[known->second];
   Schema& schema = schemas_.emplace_back(TRY(Schema::parse(system, std::move(format))));
   mark_address_fields(schema);
+  by_system_and_format_.emplace(std::move(key), schemas_.size() - 1);
   return &schema;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,7 @@ class Catalog {
 
  private:
   std::deque<Schema> schemas_;
+  std::map<std::pair<std::string, std::string>, size_t> by_system_and_format_;
 };
 
 }  // namespace ringside

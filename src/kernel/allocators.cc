@@ -154,7 +154,7 @@ struct AllocatorSearch {
     lists.push_back(read_symbols(*elf, SHT_DYNSYM));
     lists.push_back(read_symbols(*elf, SHT_SYMTAB));
     if (lists[0].symbols.empty() && lists[1].symbols.empty()) {
-      lists[1] = symbols_kept_apart(*elf, file.path);
+      lists[1] = symbols_kept_apart(*elf, file.debug_search);
     }
     const std::map<uint64_t, HeapFunction> functions = heap_functions_in(lists);
     if (functions.empty()) return;

@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <memory>
 #include <set>
 
 #include "base/file.h"
+#include "base/regular_file.h"
 #include "base/text.h"
 #include "elf/probe_site.h"
 #include "kernel/probe_arguments_x86.h"
@@ -21,16 +23,18 @@ namespace {
 // Collects regular files, each once.
 class FileSet {
  public:
+  // A file of this machine's.
+  bool add(const std::string& path) {
+    return add(path, open_regular_file(path), DebugSearch::beside(path));
+  }
   // `inode`, if not 0, is the one that the file must have.
-  bool add(std::string_view shown, const std::string& path, uint64_t inode = 0) {
+  bool add(const std::string& shown, Fd fd, DebugSearch search, uint64_t inode = 0) {
     struct stat status {};
-    if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    if (!fd.valid() || ::fstat(fd.get(), &status) != 0) return false;
     if (inode != 0 && status.st_ino != inode) return false;
-    if (seen_.contains({status.st_dev, status.st_ino})) return true;
-    Result<Fd> fd = open_file(path, O_RDONLY | O_NONBLOCK);
-    if (!fd.ok()) return false;
-    seen_.emplace(status.st_dev, status.st_ino);
-    files_.push_back({std::string(shown), fd.take(), status.st_dev, status.st_ino});
+    if (seen_.emplace(status.st_dev, status.st_ino).second) {
+      files_.push_back({shown, std::move(fd), status.st_dev, status.st_ino, std::move(search)});
+    }
     return true;
   }
   std::vector<TargetFile> take() { return std::move(files_); }
@@ -63,7 +67,7 @@ std::string ask_loader(const std::string& loader, const std::string& program) {
 }
 
 void add_workload_files(const std::string& program, FileSet& files) {
-  files.add(program, program);
+  files.add(program);
   const Result<Fd> fd = open_file(program, O_RDONLY);
   const std::optional<std::string> loader = fd.ok() ? program_interpreter(fd->get()) : std::nullopt;
   if (!loader) return;
@@ -72,7 +76,7 @@ void add_workload_files(const std::string& program, FileSet& files) {
   for (std::string_view line : split(listing, '\n')) {
     if (const size_t arrow = line.find("=> "); arrow != line.npos) line.remove_prefix(arrow + 3);
     const std::string path(trim(line.substr(0, line.rfind(" (0x"))));
-    if (path.find('/') != path.npos) files.add(path, path);
+    if (path.find('/') != path.npos) files.add(path);
   }
 }
 
@@ -85,25 +89,33 @@ IdList processes_of(const Targets& targets) {
   return pids;
 }
 
+// Opens regular files in a process's root, and nothing if that is out of reach.
+DebugSearch::Opener opener_for(int pid) {
+  const auto root = std::make_shared<std::optional<TargetRoot>>(TargetRoot::of_task(pid));
+  return [root](const std::string& path) { return *root ? (*root)->open(path) : Fd(); };
+}
+
 // What the path means to each target, through its own mounts and links.
 std::vector<TargetFile> open_in_target_roots(const std::string& path, const Targets& targets) {
   FileSet files;
   for (const int pid : targets.traces_workload ? IdList{} : processes_of(targets)) {
-    const std::optional<TargetRoot> root = TargetRoot::of_task(pid);
-    const Fd file = root ? root->open(path) : Fd();
-    if (file.valid()) files.add(path, fmt::format("/proc/self/fd/{}", file.get()));
+    const DebugSearch::Opener in_target = opener_for(pid);
+    files.add(path, in_target(path), {path, in_target, open_regular_file});
   }
   return files.take();
 }
 
 void add_mapped_files(int pid, FileSet& files) {
+  DebugSearch::Opener in_target;
   for_each_executable_mapping(pid, [&](const Mapping& mapping) {
     if (mapping.inode == 0) return;
-    const std::string_view shown = mapping.path.substr(0, mapping.path.rfind(" (deleted)"));
+    if (!in_target) in_target = opener_for(mapping.tid);
+    const std::string shown(mapping.path.substr(0, mapping.path.rfind(" (deleted)")));
+    const DebugSearch search{shown, in_target, open_regular_file};
     const std::string mapped = fmt::format("/proc/{}/map_files/{:x}-{:x}", mapping.tid,
                                            mapping.start, mapping.start + mapping.size);
-    if (files.add(shown, mapped)) return;
-    files.add(shown, fmt::format("/proc/{}/root{}", mapping.tid, shown), mapping.inode);
+    if (files.add(shown, open_regular_file(mapped), search)) return;
+    files.add(shown, in_target(shown), search, mapping.inode);
   });
 }
 
@@ -140,7 +152,7 @@ std::vector<TargetFile> list_installed_libraries(const std::vector<std::string>&
       if (entry.find(".so.") == entry.npos) continue;
       const std::string path = fmt::format("{}/{}", folder, entry);
       const auto means_it = [&](const std::string& name) { return names_library(name, path); };
-      if (std::any_of(names.begin(), names.end(), means_it)) files.add(path, path);
+      if (std::any_of(names.begin(), names.end(), means_it)) files.add(path);
     }
   }
   return files.take();
@@ -161,7 +173,7 @@ Result<std::vector<TargetFile>> find_target_files(const std::string& name, const
   if (!is_path) found = list_installed_libraries({name});
   if (name.starts_with('/')) found = open_in_target_roots(name, targets);
   FileSet files;
-  if (found.empty() && files.add(name, name)) found = files.take();
+  if (found.empty() && files.add(name)) found = files.take();
   if (!found.empty()) return found;
   return usage_error("cannot find the {} '{}'", is_path ? "file" : "library", name)
       .with_fix(did_you_mean(name, mapped, "give the path of a program or library, in quotes"));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "elf/debug_file.h"
 #include "kernel/targets.h"
 
 namespace ringside {
@@ -13,6 +14,7 @@ struct TargetFile {
   Fd fd;
   uint64_t device = 0;
   uint64_t inode = 0;
+  DebugSearch debug_search;  // in the root that it was found in
 };
 
 // The distinct files that the targets have mapped to execute, opened inside their own mount

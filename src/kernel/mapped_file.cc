@@ -57,7 +57,7 @@ FileStamp FileStamp::of(int fd) {
   struct stat status {};
   if (::fstat(fd, &status) != 0) return {};
   return {static_cast<uint64_t>(status.st_size), to_nanoseconds(status.st_mtim),
-          to_nanoseconds(status.st_ctim), status.st_uid, status.st_nlink == 0};
+          to_nanoseconds(status.st_ctim), status.st_uid, status.st_nlink};
 }
 
 // A write sets both times to now; a time that was merely set ahead is later than `changed`.

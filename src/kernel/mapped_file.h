@@ -32,7 +32,7 @@ struct FileStamp {
   int64_t written = 0;
   int64_t changed = 0;  // also by a rename or a chmod
   uint32_t owner = 0;
-  bool deleted = false;
+  uint64_t links = 1;  // 0 once it is deleted
 };
 
 // The vdso's image. A 64-bit process has the same one as we do; a 32-bit one must still be there.

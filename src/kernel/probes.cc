@@ -143,7 +143,8 @@ Result<> Probes::define_uprobe(const ProbeName& name, const Targets& targets,
   std::optional<Error> absent;
   bool defined = false;
   for (const TargetFile& file : TRY(find_target_files(name.file, targets))) {
-    Result<ProbeSite> site = find_probe_site(file.fd.get(), file.path, name.function);
+    Result<ProbeSite> site =
+        find_probe_site(file.fd.get(), file.path, name.function, file.debug_search);
     if (!site.ok()) {
       absent = site.take_error();
       continue;

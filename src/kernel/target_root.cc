@@ -37,8 +37,9 @@ Fd resolve_without_links(int root, const std::string& path) {
   return current;
 }
 
-Fd resolve_in_root(int root, const std::string& path) {
-  const open_how how{.flags = O_PATH | O_CLOEXEC,
+Fd resolve_in_root(int root, const std::string& path, TargetRoot::LastLink last_link) {
+  const uint64_t no_follow = last_link == TargetRoot::LastLink::kRefuse ? O_NOFOLLOW : 0;
+  const open_how how{.flags = O_PATH | O_CLOEXEC | no_follow,
                      .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
   Fd found(static_cast<int>(::syscall(SYS_openat2, root, path.c_str(), &how, sizeof how)));
   if (!found.valid() && (errno == ENOSYS || errno == EPERM || errno == EAGAIN)) {
@@ -72,10 +73,10 @@ std::optional<TargetRoot> TargetRoot::of_folder(const std::string& proc_folder) 
   return root;
 }
 
-Fd TargetRoot::open(const std::string& path) const {
-  Fd found = resolve_in_root(directory_.get(), path);
+Fd TargetRoot::open(const std::string& path, LastLink last_link) const {
+  Fd found = resolve_in_root(directory_.get(), path, last_link);
   if (!found.valid() && !place_.empty() && path.starts_with(place_ + '/')) {
-    found = resolve_in_root(directory_.get(), path.substr(place_.size()));
+    found = resolve_in_root(directory_.get(), path.substr(place_.size()), last_link);
   }
   return reopen_if_regular(found);
 }

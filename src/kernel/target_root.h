@@ -25,7 +25,8 @@ class TargetRoot {
   Id id() const { return id_; }
 
   // A regular file, for reading. No symbolic link and no ".." leads out of the root.
-  Fd open(const std::string& path) const;
+  enum class LastLink { kFollow, kRefuse };
+  Fd open(const std::string& path, LastLink last_link = LastLink::kFollow) const;
 
  private:
   static std::optional<TargetRoot> of_folder(const std::string& proc_folder);

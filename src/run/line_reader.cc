@@ -34,6 +34,8 @@ std::vector<std::string> LineReader::read() {
       lines.push_back(std::exchange(partial_, {}));
     } else if (partial_.size() < kLongestLine) {
       partial_ += byte;
+    } else {
+      partial_.replace(kLongestLine - 3, 3, "...");
     }
   }
   return lines;

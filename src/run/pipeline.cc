@@ -93,6 +93,7 @@ Result<> Pipeline::filter_in_user_space(size_t spec) {
 
 void Pipeline::begin(Nanos start) {
   start_ = start;
+  stride_ = {start, start};
   // Event lines, or the tables of a nested command, would be overwritten.
   const Plan& outer = stages_.outer_plan();
   const auto is_command = [](const EventSpec& s) { return s.kind == EventSpec::Kind::kCommand; };
@@ -109,6 +110,7 @@ void Pipeline::begin(Nanos start) {
 
 [[gnu::flatten]] bool Pipeline::step(Nanos horizon) {
   if (done_) return false;
+  start_step();
   const bool more = merger_.step(horizon, [this](Record record, Merger::Standing standing) {
     if (record.is_sample()) [[likely]] {
       on_sample(record, standing);
@@ -126,12 +128,15 @@ void Pipeline::begin(Nanos start) {
 
 [[gnu::noinline]] void Pipeline::advance(Nanos time) {
   time = std::min({time, end_ - 1, deadline_ - 1});
-  while (clocks_ && stages_.next_boundary() <= time) {
+  stride_.to = std::max(stride_.to, time);
+  while (stages_.next_boundary() <= time) {
     const Nanos boundary = stages_.next_boundary();
-    stages_.advance(boundary);
-    print_clocks(boundary, false);
+    if (!stages_.pass_boundary(stride_) && !std::exchange(warned_of_jump_, true)) {
+      report_.warn("time jumps by over {} intervals; the idle ones after those are joined",
+                   kMostIntervalsInStep);
+    }
+    if (clocks_) print_clocks(boundary, false);
   }
-  stages_.advance(time);
   next_boundary_ = std::min(stages_.next_boundary(), deadline_);
   const bool incident = report_.take_incident();
   for (Tap* tap : taps_) {
@@ -139,7 +144,7 @@ void Pipeline::begin(Nanos start) {
     tap->on_progress(time, std::min(end_, deadline_));
   }
   if (!rate_guard_) return;
-  done_ = done_ || !rate_guard_->advance(time);
+  done_ = done_ || !rate_guard_->advance({stride_.from, time});
   if (done_) close_at(time);
   next_boundary_ = std::min(next_boundary_, rate_guard_->next_boundary());
 }
@@ -391,6 +396,7 @@ void Pipeline::skip(Nanos from, Nanos to) {
   stages_.for_each([&](Analyzer& analyzer) { analyzer.on_gap({.from = from, .to = to}); });
   if (rate_guard_) rate_guard_->begin(to);
   for (Tap* tap : taps_) tap->on_skip(to);
+  stride_ = {to, to};
   advance(to);
 }
 

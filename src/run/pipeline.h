@@ -47,6 +47,7 @@ class Pipeline {
 
   // What step() does with the records that it has merged and decoded. A replay calls these itself.
   //
+  void start_step() { stride_.from = stride_.to; }
   // Ends every interval that is over by `time`.
   void advance(Nanos time);
   // False if an event at `time` is no longer part of the run.
@@ -140,6 +141,7 @@ class Pipeline {
   Nanos end_ = kNever;
   Nanos whole_from_ = 0;
   Nanos whole_until_ = kNever;
+  Stride stride_;
   Nanos next_boundary_ = kNever;
   Nanos deadline_ = kNever;
   std::vector<int> dropped_processes_;
@@ -149,6 +151,7 @@ class Pipeline {
   bool counted_any_ = false;
   bool wants_rescan_ = false;
   bool warned_of_task_loss_ = false;
+  bool warned_of_jump_ = false;
 };
 
 }  // namespace ringside

@@ -21,8 +21,8 @@ void RateGuard::count(const Gap& gap) {
   if (watches_cpu(gap.cpu) && gap.count > 0) by_cpu_[gap.cpu] += gap.count;
 }
 
-bool RateGuard::advance(Nanos time) {
-  for (; boundary_ <= time; boundary_ += period()) {
+bool RateGuard::advance(Stride stride) {
+  for (; boundary_ <= stride.to; boundary_ = boundary_after(boundary_, period(), stride)) {
     if (evaluate()) continue;
     boundary_ = kNever;
     return false;

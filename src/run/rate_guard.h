@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "run/boundaries.h"
 #include "run/run_report.h"
 
 namespace ringside {
@@ -19,7 +20,7 @@ class RateGuard {
   void begin(Nanos start) { boundary_ = start + period(); }
   Nanos next_boundary() const { return boundary_; }
   // False once the limit is exceeded.
-  bool advance(Nanos time);
+  bool advance(Stride stride);
 
   void count(const Event& event);
   void count(const Gap& gap);

@@ -72,7 +72,9 @@ Serving::Serving(Pipeline& pipeline, const RunClock& clock, std::unique_ptr<Http
       store_(pipeline.invocation().run.listen.most_series.value_or(kDefaultSeries)),
       server_(std::move(server)) {
   pipeline.report().on_table([this](const Table& table) {
-    store_.add(table);
+    if (!store_.add(table) && !std::exchange(warned_of_tables_, true)) {
+      pipeline_.report().warn("only the first {} tables are served", MetricStore::kMostTables);
+    }
     copy_.reset();
   });
 }

@@ -37,6 +37,7 @@ class Serving {
   ProfileWindows& windows_;
   Nanos wall_start_;
   MetricStore store_;
+  bool warned_of_tables_ = false;
   std::weak_ptr<const MetricStore> copy_;  // of the store as it is, while a page is being made
   std::unique_ptr<HttpServer> server_;
 };

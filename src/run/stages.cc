@@ -143,18 +143,19 @@ void Stages::begin(Nanos start) {
   }
 }
 
-void Stages::advance(Nanos time) {
-  while (next_boundary_ <= time && next_boundary_ != kNever) {
-    const Nanos boundary = std::exchange(next_boundary_, kNever);
-    for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
-      if (stage->boundary == boundary) {
-        stage->invocation->analyzer->on_interval({stage->interval_start, boundary});
-        stage->interval_start = boundary;
-        stage->boundary += stage->interval;
-      }
-      next_boundary_ = std::min(next_boundary_, stage->boundary);
+bool Stages::pass_boundary(Stride stride) {
+  bool all_apart = true;
+  const Nanos boundary = std::exchange(next_boundary_, kNever);
+  for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
+    if (stage->boundary == boundary) {
+      stage->invocation->analyzer->on_interval({stage->interval_start, boundary});
+      stage->interval_start = boundary;
+      stage->boundary = boundary_after(boundary, stage->interval, stride);
+      all_apart = all_apart && stage->boundary == boundary + stage->interval;
     }
+    next_boundary_ = std::min(next_boundary_, stage->boundary);
   }
+  return all_apart;
 }
 
 void Stages::skip(Nanos from, Nanos to) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "run/boundaries.h"
 #include "run/invocation.h"
 
 namespace ringside {
@@ -27,8 +28,8 @@ class Stages {
 
   void begin(Nanos start);
   Nanos next_boundary() const { return next_boundary_; }
-  // Ends every interval that is over by `time`.
-  void advance(Nanos time);
+  // Ends the intervals that last until next_boundary(). False if the next ones had to be joined.
+  bool pass_boundary(Stride stride);
   // Ends the current intervals early. Regular boundaries stay where they were.
   void report(Nanos time, bool last);
   // Ends them at `from`, and starts the next at `to`.

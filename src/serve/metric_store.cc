@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/escape.h"
+#include "base/shorten.h"
 #include "report/stack_profile.h"
 
 namespace ringside {
@@ -97,20 +98,22 @@ bool clear_levels(MetricStore::Metrics& metrics) {
 
 std::string quote_label(std::string_view text) {
   constexpr size_t kLongestLabel = 512;
+  std::string room;
   std::string quoted = "\"";
-  for (const char byte : valid_utf8(text.substr(0, kLongestLabel))) {
+  for (const char byte : valid_utf8(shorten(text, kLongestLabel, room))) {
     if (byte == '\\' || byte == '"' || byte == '\n') quoted += '\\';
     quoted += byte == '\n' ? 'n' : byte;
   }
   return quoted + '"';
 }
 
-void MetricStore::add(const Table& table) {
-  if (table.shown == ShownIn::kText || !table.is_served || tells_in_words(table)) return;
+bool MetricStore::add(const Table& table) {
+  if (table.shown == ShownIn::kText || !table.is_served || tells_in_words(table)) return true;
   const std::string identity = MetricShape::identity(table);
   auto found = tables_.find(identity);
   if (found == tables_.end()) {
-    if (table.row_count() == 0 || tables_.size() >= kMostTables) return;
+    if (table.row_count() == 0) return true;
+    if (tables_.size() >= kMostTables) return false;
     found = tables_.emplace(identity, Metrics{MetricShape(table, names_)}).first;
   }
   Metrics& metrics = found->second;
@@ -126,6 +129,7 @@ void MetricStore::add(const Table& table) {
   for (size_t index = 0; index < table.row_count(); ++index) {
     add_row(metrics, table.row(index, scratch));
   }
+  return true;
 }
 
 bool MetricStore::is_full(const Metrics& metrics) const {

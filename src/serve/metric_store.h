@@ -33,7 +33,8 @@ class MetricStore {
 
   explicit MetricStore(size_t most_series) : most_series_(most_series) {}
 
-  void add(const Table& table);
+  // False if there is no room for another table.
+  bool add(const Table& table);
   // Drops the gauges of tables from before `time`, since a command may skip an empty table. True if
   // that changed anything.
   bool forget_levels_before(Nanos time);

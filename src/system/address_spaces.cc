@@ -209,7 +209,10 @@ Module& AddressSpaces::module_of(AddressSpace& space, const MappedRange& range) 
   if (!space.jit) {
     if (!space.has_exited) check_root(space, 0);
     if (!space.jit_owner && !space.has_exited) space.jit_owner = read_jit_owner(space.pid);
-    if (space.jit_owner && !space.has_exited) {
+    // Under another pid, the map in our own /tmp would be a stranger's.
+    const bool has_place =
+        space.root || (space.jit_owner && space.jit_owner->inner_pid == space.pid);
+    if (space.jit_owner && has_place && !space.has_exited) {
       space.jit = modules_.use_jit_map(space.root ? space.root : our_root_, *space.jit_owner);
     } else {
       space.jit = std::make_shared<Module>();

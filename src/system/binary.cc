@@ -16,6 +16,20 @@ uint64_t size_of_table(const ElfFile& file, uint32_t type) {
   return table != nullptr ? table->size : 0;
 }
 
+void warn_of_huge_tables(const ElfFile& file, const std::string& path,
+                         const Binary::Options& options) {
+  for (const char* name :
+       {".symtab", ".strtab", ".dynsym", ".dynstr", ".eh_frame", ".debug_frame", ".gopclntab"}) {
+    const Section* table = file.section(name);
+    if (table == nullptr ||
+        (table->size <= kMaxSectionSize && !file.is_mostly_holes(table->offset, table->size))) {
+      continue;
+    }
+    return options.warn(fmt::format("{} of {} is not read: it is over {} MiB, or mostly holes",
+                                    name, path, kMaxSectionSize >> 20));
+  }
+}
+
 }  // namespace
 
 Binary::Binary(const ElfFile& file, Options options)
@@ -46,6 +60,7 @@ std::unique_ptr<Binary> Binary::from_vdso(std::string image, const DebugSearch& 
 
 void Binary::read_tables(int fd, const ElfFile& file, const DebugSearch& search) {
   path_ = search.path;
+  warn_of_huge_tables(file, path_, options_);
   const auto add = [&](SymbolList list) {
     if (list.symbols.empty()) return false;
     tables_.push_back(std::make_unique<SymbolTable>(std::move(list)));
@@ -65,6 +80,7 @@ void Binary::read_tables(int fd, const ElfFile& file, const DebugSearch& search)
   const bool has_dwarf = file.section(".debug_info") != nullptr;
   if (const auto debug =
           has_all_symbols && has_dwarf ? std::nullopt : find_debug_file(file, search)) {
+    warn_of_huge_tables(debug->elf, debug->path, options_);
     has_all_symbols = has_all_symbols || add_if_whole(debug->elf);
     if (!go_ && debug_frame_.size() == 0) debug_frame_ = CallFrames::from_debug_frame(debug->elf);
     read_lines(debug->fd.get(), debug->elf, {debug->path, search.in_target, search.in_ours});

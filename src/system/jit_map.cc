@@ -19,13 +19,15 @@ JitMap::JitMap(std::shared_ptr<const TargetRoot> root, JitOwner owner)
 }
 
 void JitMap::reopen() {
-  Fd fd = root_->open(path_);
+  // A link could lead us to a file that the process may not read itself.
+  Fd fd = root_->open(path_, TargetRoot::LastLink::kRefuse);
   if (!fd.valid()) return;
   // /tmp is everyone's, and keeps the maps of earlier processes that had this pid. File times come
   // from a coarse clock.
   constexpr int64_t kClockSlack = 20'000'000;
   const FileStamp stamp = FileStamp::of(fd.get());
   if (owner_.user && stamp.owner != *owner_.user && stamp.owner != 0) return;
+  if (stamp.links > 1 && stamp.owner != owner_.user) return;
   if (stamp.written < owner_.started - kClockSlack) return;
   fd_ = std::move(fd);
 }
@@ -35,7 +37,7 @@ bool JitMap::refresh(size_t room) {
   const size_t max_size = symbols_.size() + room;
   if (fd_.valid()) {
     const bool complete = read_more(max_size);
-    if (!stamp_.deleted) return complete;
+    if (stamp_.links > 0) return complete;
   }
   reopen();
   return !fd_.valid() || read_more(max_size);

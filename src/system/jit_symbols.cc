@@ -1,5 +1,6 @@
 #include "system/jit_symbols.h"
 
+#include "base/shorten.h"
 #include "base/text.h"
 
 namespace ringside {
@@ -35,7 +36,8 @@ void JitSymbols::add_line(std::string_view line) {
   auto first = code_.lower_bound(*start);
   if (first != code_.begin() && std::prev(first)->second.end > *start) --first;
   code_.erase(first, code_.lower_bound(end));
-  const auto [name, is_new] = names_.emplace(line.substr(0, kMaxJitName));
+  std::string room;
+  const auto [name, is_new] = names_.emplace(shorten(line, kMaxJitName, room));
   if (is_new) names_size_ += name->size() + kJitNodeSize;
   code_.emplace(*start, Code{end, *name});
 }

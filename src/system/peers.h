@@ -18,6 +18,7 @@ class Peers {
   // The first name stays. `count` is how many peers the run has.
   void name_host(HostId host, std::string_view name, size_t count);
   std::string_view host_name(HostId host);
+  bool any_heard() const { return count_ > 0; }
   bool are_several() const { return count_ > 1; }
 
   // Each pulled event tells the name of the task that was running.

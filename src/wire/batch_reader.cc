@@ -5,6 +5,7 @@ namespace {
 
 constexpr size_t kMostBatchFrames = 500'000;
 constexpr uint64_t kDeepestStoredStack = 16384;
+constexpr size_t kMostStackBytes = size_t{2} << 20;  // each may expand to a whole Frame
 constexpr int kMostStoredCpus = 65536;
 constexpr Nanos kLatestStoredTime = Nanos{1} << 63;
 
@@ -13,12 +14,27 @@ bool is_plausible_cpu(int64_t cpu, HostId host = kThisHost) {
   return cpu >= (host == kThisHost ? -1 : -int64_t{kMostStoredCpus}) && cpu < kMostStoredCpus;
 }
 
+// The table of tasks is as large as their ids allow. The kernel's stay below half of this.
+bool has_plausible_tasks(Record record) {
+  constexpr int32_t kMostStoredTasks = 1 << 23;
+  if (!tells_of_a_task(record.type())) return true;
+  const auto is_plausible = [](int32_t id) { return id >= -1 && id < kMostStoredTasks; };
+  if (record.type() == PERF_RECORD_FORK || record.type() == PERF_RECORD_EXIT) {
+    const ForkBody fork = record.body<ForkBody>().value_or(ForkBody{});
+    return is_plausible(fork.pid) && is_plausible(fork.tid);
+  }
+  const auto [first, second] = record.body<CommBody>().value_or(CommBody{});
+  const bool starts_with_tid = record.type() == kUidRecord || record.type() == kMembershipRecord;
+  return is_plausible(first) && (starts_with_tid || is_plausible(second));
+}
+
 // A mapping would make its reader open a file.
 bool may_be_stored(std::string_view bytes) {
   if (bytes.size() < sizeof(perf_event_header)) return false;
   const Record record(as_bytes(bytes).data());
   return record.bytes().size() == bytes.size() && record.holds_time() && !record.is_sample() &&
-         !tells_of_mappings(record.type()) && is_plausible_cpu(record.tail().cpu);
+         !tells_of_mappings(record.type()) && is_plausible_cpu(record.tail().cpu) &&
+         record.time() < kLatestStoredTime && has_plausible_tasks(record);
 }
 
 }  // namespace
@@ -67,6 +83,7 @@ bool BatchReader::read_stacks(VarintReader texts, VarintReader frames, VarintRea
   }
 
   stacks_.clear();
+  if (stacks.left() > kMostStackBytes) return false;
   while (stacks.left() > 0 && stacks_.size() < kMostBatchFrames) {
     stacks_.push_back(stacks);
     for (uint64_t depth = stacks.below(2 * kDeepestStoredStack) >> 1; depth > 0; --depth) {

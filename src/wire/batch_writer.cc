@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/shorten.h"
 #include "wire/varint.h"
 
 namespace ringside {
@@ -13,7 +14,8 @@ uint32_t BatchWriter::add_text(std::string_view text) {
   // Even a stack of nothing but such names then fits a block.
   constexpr size_t kLongestText = 4096;
   const size_t known = text_ids_.size();
-  const uint32_t id = text_ids_.intern(text.substr(0, kLongestText));
+  std::string room;
+  const uint32_t id = text_ids_.intern(shorten(text, kLongestText, room));
   if (id >= known) append_sized(texts_, text_ids_.text(id));
   return id > Interner::kOverflow ? id - Interner::kOverflow : 0;
 }

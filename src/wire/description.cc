@@ -6,6 +6,7 @@ namespace ringside {
 namespace {
 
 constexpr size_t kMostDescribedEvents = 16384;
+constexpr size_t kMostTaskFields = 16;
 
 // These numbers are stored in files: add to the end.
 enum DescriptionTag : uint8_t {
@@ -83,7 +84,10 @@ EventDescription decode_event(std::string_view message) {
     if (tag == kEventFilter) event.filter = field.bytes();
     if (tag == kEventCpu) event.cpus.push_back(static_cast<uint16_t>(field.number()));
     if (tag == kEventWhileRunning) event.while_running = field.flag();
-    if (tag == kEventTaskField) event.task_fields.emplace_back(field.bytes());
+    // One that is left out only makes a replay refuse more.
+    if (tag == kEventTaskField && event.task_fields.size() < kMostTaskFields) {
+      event.task_fields.emplace_back(field.bytes());
+    }
     if (tag == kEventOfEveryTask) event.of_every_task = field.flag();
     if (tag == kEventKernelStack) event.stack.kernel = field.flag();
     if (tag == kEventUserStack) event.stack.user = field.flag();
@@ -173,7 +177,7 @@ Result<Ending> decode_ending(std::string_view body) {
   TRY(read_message(body, "the last block", [&](MessageField& field) {
     if (field.tag() == kEndingTime) ending.time = field.number();
     if (field.tag() == kEndingAbandoned) ending.abandoned = field.number();
-    if (field.tag() != kEndingCount || ending.counts.size() == kMostCounts) return;
+    if (field.tag() != kEndingCount || ending.counts.size() > kMostCounts) return;
     Ending::Count& count = ending.counts.emplace_back();
     for_each_field(field.bytes(), [&](MessageField& part) {
       if (part.tag() == kCountKey) count.key = part.bytes();
@@ -181,6 +185,10 @@ Result<Ending> decode_ending(std::string_view body) {
       if (part.tag() == kCountValue) count.count = part.number();
     });
   }));
+  if (ending.counts.size() > kMostCounts) {
+    return failure("the last block has over {} accounts", kMostCounts);
+  }
+  if (ending.time >= Nanos{1} << 63) return failure("the last block's time is implausible");
   return ending;
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import select
 import shlex
 import subprocess
@@ -31,6 +32,16 @@ def run(*words, status=0, **options):
     done.stdout, done.stderr = (done.stdout or b"").decode(), done.stderr.decode()
     assert status is None or done.returncode == status, done.stderr
     return done
+
+
+def capped(megabytes):
+    """Options for run() that cap a program's memory and CPU time."""
+
+    def set_limits():
+        resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    return {"preexec_fn": set_limits}
 
 
 def ringside(*words, **options):

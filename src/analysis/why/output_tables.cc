@@ -55,7 +55,10 @@ Table findings_table(const Told& told) {
       {"text", "thread", "state", "reason", "idle", "total_ns", "wall_ns", "count", "max_ns",
        "held_by", "quota", "on", "at", "woken_by", "waker_at", "meanwhile", "meanwhile_at"});
   for (const Finding& finding : told.summary.findings) {
-    if (table.row_count() == kMostFindingsTold) break;
+    if (table.row_count() == kMostFindingsTold) {
+      table.rows_omitted = told.summary.findings.size() - kMostFindingsTold;
+      break;
+    }
     const Group& group = told.summary.groups[finding.group];
     const FindingWords words = told.wording.tell(finding, group, told.end);
     const ReasonWords& reason = words_of(finding.reason);

@@ -1,12 +1,14 @@
 #include "event/print/library_printer.h"
 
 #include <algorithm>
+#include <cctype>
 
 extern "C" {
 #include <event-parse.h>
 }
 
 #include "base/escape.h"
+#include "base/text.h"
 #include "event/print/c_tokens.h"
 #include "event/print/parsed_format.h"
 #include "event/print/text_values.h"
@@ -45,13 +47,31 @@ bool has_plain_arguments(std::string_view format, const Schema& schema) {
   return true;
 }
 
-// The library leaks on a syntax error, trusts widths from the record, and garbles %c.
+// It parses the declarations too, and they may come from a recording or a peer.
+bool has_plain_declaration(const Field& field) {
+  const auto is_word = [](std::string_view word) {
+    const auto fits = [](uint8_t byte) { return std::isalnum(byte) != 0 || byte == '_'; };
+    return !word.empty() && std::isdigit(static_cast<uint8_t>(word[0])) == 0 &&
+           std::all_of(word.begin(), word.end(), fits);
+  };
+  std::string_view type = field.type;
+  if (field.place != Field::Place::kInline && type.ends_with("[]")) type.remove_suffix(2);
+  while (type.ends_with('*') || type.ends_with(' ')) type.remove_suffix(1);
+  const std::vector<std::string_view> words = split_words(type);
+  return is_word(field.name) && !words.empty() && std::all_of(words.begin(), words.end(), is_word);
+}
+
+// The library leaks on a syntax error, pads to any width, trusts widths from the record, and
+// garbles %c.
 bool is_well_formed(const Schema& schema) {
+  if (!std::all_of(schema.fields.begin(), schema.fields.end(), has_plain_declaration)) return false;
   const std::optional<ParsedFormat> format = ParsedFormat::parse(schema);
   return format && std::all_of(format->pieces.begin(), format->pieces.end(), [](const auto& piece) {
            const Conversion& conversion = piece.conversion;
-           return piece.argument.node.is_known() && conversion.letter != 'c' &&
-                  !conversion.takes_width && !conversion.takes_precision;
+           const int widest = std::max(conversion.layout.width, conversion.layout.precision);
+           return piece.argument.node.is_known() && widest < kWidestConversion &&
+                  conversion.letter != 'c' && !conversion.takes_width &&
+                  !conversion.takes_precision;
          });
 }
 

@@ -77,9 +77,21 @@ Result<> RecordedCatalog::open() {
 
 void RecordedCatalog::learn(const std::vector<Fact>& facts) {
   constexpr size_t kMostQuestions = 200'000;
-  if (answers_.size() > kMostQuestions) answers_.clear();
+  constexpr size_t kMostAnswerBytes = size_t{64} << 20;
+  const auto size_of = [](const Fact& fact) {
+    return sizeof fact + fact.kind.size() + fact.subject.size() + fact.answer.size() +
+           fact.fix.size();
+  };
+  // A batch holds the answers that it needs, so a full table can start again.
+  if (answers_.size() > kMostQuestions || bytes_learnt_ > kMostAnswerBytes) {
+    answers_.clear();
+    bytes_learnt_ = 0;
+  }
   for (const Fact& fact : facts) answers_[{fact.kind, fact.subject}].clear();
-  for (const Fact& fact : facts) answers_[{fact.kind, fact.subject}].push_back(fact);
+  for (const Fact& fact : facts) {
+    answers_[{fact.kind, fact.subject}].push_back(fact);
+    bytes_learnt_ += size_of(fact);
+  }
 }
 
 Result<std::string> RecordedCatalog::fact(std::string_view kind, std::string_view subject) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <functional>
+#include <list>
 #include <map>
 
 #include "event/catalog.h"
@@ -66,7 +66,8 @@ class RecordedCatalog final : public Catalog {
 
   const Description& description_;
   std::vector<const Schema*> recorded_;
-  std::map<Question, std::deque<Fact>> answers_;
+  std::map<Question, std::list<Fact>> answers_;
+  size_t bytes_learnt_ = 0;
   std::vector<std::string> expected_;
 };
 

@@ -114,11 +114,8 @@ Result<> Replayer::take_batch(std::string_view body) {
     if (name.is_string) names.learn_string(name.address, name.text);
     if (!name.is_string) names.learn_symbol(name.address, {name.text, name.offset, name.module});
   }
-  for (std::vector<Feed>& feeds : feeds_) {
-    for (Feed& feed : feeds) {
-      if (feed.wanted->stack.wanted()) feed.stacks.assign(batch_.stack_count() + 1, {});
-    }
-  }
+  stacks_.assign(batch_.stack_count() + 1, {});
+  pipeline_.start_step();
   begin_or_skip_to(head);
   if (reached_ >= deadline_) return {};
   // -N can end a run at the very moment that an interval has ended.
@@ -170,8 +167,9 @@ inline void Replayer::take_event() {
   for (Feed& feed : feeds_[details.spec]) {
     pipeline_.address(event, feed.spec);
     if (feed.checks && !admits(event, feed)) continue;
-    event.stack = details.stack == 0 || feed.stacks.empty() ? StackId::kNone
-                                                            : adopt_stack(feed, details.stack);
+    event.stack = details.stack == 0 || !feed.wanted->stack.wanted()
+                      ? StackId::kNone
+                      : adopt_stack(feed, details.stack);
     if (feed.wanted->names_ip || feed.wanted->reads_registers) [[unlikely]] {
       pipeline_.system().stacks.recall(
           details.ip_frame != 0 ? batch_.frame(details.ip_frame) : Frame{}, details.registers);
@@ -195,15 +193,17 @@ bool Replayer::admits(const Event& event, const Feed& feed) {
 
 StackId Replayer::adopt_stack(Feed& feed, uint32_t number) {
   Stacks& stacks = pipeline_.system().stacks;
-  Feed::Stack& known = feed.stacks[number];
-  if (known.known) {
+  AdoptedStack& known = stacks_[number];
+  const StackRequest& kept = feed.match->frames_kept;
+  if (known.frames_kept && known.frames_kept->kernel == kept.kernel &&
+      known.frames_kept->user == kept.user && known.frames_kept->max_depth == kept.max_depth) {
     stacks.count_again(known.id, known.cut);
     return known.id;
   }
-  const StackView stack = narrow_stack(batch_.stack(number), feed.match->frames_kept,
-                                       pipeline_.invocation().run.lines, frames_);
+  const StackView stack =
+      narrow_stack(batch_.stack(number), kept, pipeline_.invocation().run.lines, frames_);
   const StackId id = stacks.adopt(stack);
-  known = {id, stack.cut, id != StackId::kNone && !Stacks::is_transient(id)};
+  if (id != StackId::kNone && !Stacks::is_transient(id)) known = {kept, id, stack.cut};
   return id;
 }
 

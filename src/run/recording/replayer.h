@@ -33,16 +33,16 @@ class Replayer {
 
  private:
   struct Feed {
-    struct Stack {
-      StackId id = StackId::kNone;
-      bool cut = false;
-      bool known = false;
-    };
     uint32_t spec = 0;
     const EventSpec* wanted = nullptr;
     const EventMatch* match = nullptr;
-    bool checks = false;        // any of those of `match`
-    std::vector<Stack> stacks;  // by their numbers in the batch
+    bool checks = false;  // any of those of `match`
+  };
+  // Feeds share these, so that their memory does not grow with the number of events.
+  struct AdoptedStack {
+    std::optional<StackRequest> frames_kept;  // if `id` holds
+    StackId id = StackId::kNone;
+    bool cut = false;
   };
 
   Result<TargetKind> choose_targets();
@@ -62,6 +62,7 @@ class Replayer {
   std::vector<std::vector<Feed>> feeds_;  // by recorded event
 
   BatchReader batch_;
+  std::vector<AdoptedStack> stacks_;  // by their numbers in the batch
   std::vector<Frame> frames_;
   RecordBytes renumbered_;
   bool holds_totals_ = false;  // made in the kernel

@@ -40,7 +40,7 @@ std::string describe_peer_clock(const PeerBody& clock, Nanos error) {
 
 void ClockReport::apply(Record record, Peers& peers) {
   const std::optional<PeerBody> body = record.body<PeerBody>();
-  if (!body) return;
+  if (!body || body->host > kMostPeers) return;
   const auto host = static_cast<HostId>(body->host);
   peers.name_host(host, record.text_after<PeerBody>(), body->peer_count);
   peers.set_clock_error(host, body->error);

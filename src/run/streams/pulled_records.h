@@ -2,12 +2,15 @@
 
 #include <vector>
 
+#include "event/event.h"
 #include "event/frame.h"
 #include "event/record.h"
 #include "system/tasks.h"
 
 // What a PullSource lends, besides gaps.
 namespace ringside {
+
+inline constexpr size_t kMostPeers = 256;
 
 // It points into memory, so it ends at the pipeline and is never stored.
 inline constexpr uint32_t kPulledEventRecord = 0x1100;

@@ -10,8 +10,6 @@
 namespace ringside {
 namespace {
 
-constexpr size_t kMostPeers = 256;
-
 void append_format(std::string& answer, const Schema& schema) {
   answer += schema.system + "\n" + std::string(until_nul(as_bytes(schema.format))) + '\0';
 }

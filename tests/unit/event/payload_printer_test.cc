@@ -225,6 +225,7 @@ TEST(PayloadPrinter, FallsBackToTheLibraryAndThenToFields) {
            R"("%pd %d", REC->code, UNRESOLVED)", R"("%pd %d", REC->code, REC->minus / 2)",
            R"("%pd %ld", REC->code, (long)REC->minus)", R"("%d", (REC->three)", "\"open", "",
            R"("%d %d", REC->three)", R"("%n", REC->code)",
+           R"("%pd %2000000000d", REC->code, REC->three)",
            "\"%d\", " + std::string(5000, '(') + "1" + std::string(5000, ')')}) {
     EXPECT_EQ(printed(format, Method::kFields), fields) << format;
   }

@@ -20,6 +20,17 @@ Table one_row(Nanos time, std::string_view name, int64_t value, MetricRole role)
   return table;
 }
 
+TEST(Metrics, TablesAndLabelsAreCapped) {
+  MetricStore store(1);
+  Table table = one_row(0, std::string(600, 'x'), 1, MetricRole{});
+  for (size_t index = 0; index <= MetricStore::kMostTables; ++index) {
+    table.name = fmt::format("t{}", index);
+    EXPECT_EQ(store.add(table), index < MetricStore::kMostTables);
+  }
+  EXPECT_NE(render_metrics(store, {}).find('"' + std::string(509, 'x') + "...\""),
+            std::string::npos);
+}
+
 TEST(Metrics, EveryBucketHasTheTrueCount) {
   for (const ValueUnit unit : {ValueUnit::kNanoseconds, ValueUnit::kNone}) {
     Table table{.name = "t", .histogram_unit = unit};

@@ -119,6 +119,22 @@ TEST_F(JitMapFile, IsNotBelievedIfStaleOrOutsideTheRoot) {
   }
 }
 
+TEST_F(JitMapFile, IsNoLinkToAFileOfRoots) {
+  const std::string secret = root.write("secret", "100 10 secret\n");
+  ASSERT_EQ(::symlink("/secret", root.place("tmp/perf-1.map").c_str()), 0);
+  ASSERT_EQ(::link(secret.c_str(), root.place("tmp/perf-2.map").c_str()), 0);
+  for (const int pid : {1, 2}) {
+    JitMap map(target, {.inner_pid = pid, .user = ::getuid() + 1});
+    EXPECT_EQ(name_at(map, 0x100), "") << pid;
+  }
+}
+
+TEST_F(JitMapFile, MarksANameThatIsCut) {
+  root.write("tmp/perf-1.map", "100 10 " + std::string(5000, 'x') + "\n");
+  JitMap map(target, {.inner_pid = 1});
+  EXPECT_EQ(name_at(map, 0x100), std::string(4093, 'x') + "...");
+}
+
 TEST_F(JitMapFile, StopsReadingAHugeFile) {
   ASSERT_EQ(::truncate(root.write("tmp/perf-1.map", "100 10 first\n").c_str(), 1L << 40), 0);
   JitMap map(target, {.inner_pid = 1});

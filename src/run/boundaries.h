@@ -1,0 +1,25 @@
+#pragma once
+
+#include "base/duration.h"
+
+namespace ringside {
+
+// A long stop, or a false time in a recording, can put any number of intervals into one step of a
+// run. This many are reported one by one, and the idle ones after them are joined.
+inline constexpr uint64_t kMostIntervalsInStep = 2000;
+
+// How far a run has come.
+struct Stride {
+  Nanos from = 0;  // at the start of this step, or of this batch of a recording
+  Nanos to = 0;
+};
+
+// The end of the interval that starts at `boundary`.
+inline Nanos boundary_after(Nanos boundary, Nanos interval, Stride stride) {
+  const Nanos next = boundary + interval;
+  if (next < boundary) return kNever;
+  const bool is_far = next > stride.from && (next - stride.from) / interval > kMostIntervalsInStep;
+  return is_far && next < stride.to ? stride.to - (stride.to - next) % interval : next;
+}
+
+}  // namespace ringside
