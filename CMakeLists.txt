@@ -3,7 +3,7 @@ project(ringside VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RINGSIDE_TESTS "Build the tests and the benchmark's programs" OFF)
 option(RINGSIDE_WERROR "Treat warnings as errors" OFF)
-option(RINGSIDE_SANITIZE "Build with ASan and UBSan" OFF)
+option(RINGSIDE_SANITIZE "Build with ASan, UBSan and the fuzzer's coverage; needs clang" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Libraries.cmake)
@@ -15,4 +15,8 @@ if(RINGSIDE_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+endif()
+
+if(RINGSIDE_SANITIZE AND RINGSIDE_TESTS)
+  ringside_share_precompiled_header(src tests tests/fuzz)
 endif()

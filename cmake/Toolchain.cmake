@@ -11,7 +11,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 add_library(ringside_options INTERFACE)
@@ -24,13 +25,7 @@ if(RINGSIDE_WERROR)
 endif()
 
 if(RINGSIDE_SANITIZE)
-  # Several files at a time, which builds three times as fast.
-  set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
-  target_compile_options(ringside_options INTERFACE
-      -fsanitize=address,undefined -fno-sanitize-recover=all -Wno-subobject-linkage)
-  target_link_options(ringside_options INTERFACE -fsanitize=address,undefined)
+  include(${CMAKE_CURRENT_LIST_DIR}/Sanitizers.cmake)
 endif()
 
 find_program(MOLD ld.mold)

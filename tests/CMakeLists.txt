@@ -71,3 +71,7 @@ add_executable(leaky_static programs/leaky.cc)
 target_compile_options(leaky_static PRIVATE -fsized-deallocation)
 target_link_options(leaky_static PRIVATE -static)
 add_subdirectory(programs/profiled)
+
+if(RINGSIDE_SANITIZE)
+  add_subdirectory(fuzz)
+endif()

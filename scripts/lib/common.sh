@@ -11,7 +11,7 @@ build_packages=(
 
 # Tests, and the programs that they and the benchmark trace.
 test_packages=(
-  libgtest-dev librapidcheck-dev python3-pytest util-linux procps time systemtap-sdt-dev
+  libgtest-dev librapidcheck-dev libclang-rt-dev python3-pytest util-linux procps time systemtap-sdt-dev
   libc6-dbg gcc-multilib binutils lld golang-go xz-utils libdebuginfod1 libjemalloc2 libtcmalloc-minimal4
   protobuf-compiler prometheus systemd openssl
   qemu-system-x86 busybox-static cpio kmod chromium groff-base zsh
@@ -66,4 +66,12 @@ configure() {
 build_with_tests() {
   configure build -DRINGSIDE_TESTS=ON -DRINGSIDE_WERROR="${CI:-OFF}"
   ninja -C "$root/build" | tail -n 40
+}
+
+# build_sanitized FOLDER LEVEL TARGET...: with ASan, UBSan and the fuzzer's coverage, at -OLEVEL.
+build_sanitized() {
+  # A folder keeps the compiler that it was first configured with.
+  grep -qs '^CMAKE_CXX_COMPILER:.*clang' "$root/$1/CMakeCache.txt" || rm -f "$root/$1/CMakeCache.txt"
+  CXX=clang++ configure "$1" -DRINGSIDE_TESTS=ON -DRINGSIDE_SANITIZE=ON -DRINGSIDE_SANITIZE_LEVEL="$2"
+  ninja -C "$root/$1" "${@:3}" | tail -n 40
 }

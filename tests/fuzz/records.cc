@@ -1,0 +1,304 @@
+// Perf records, through real rings, the merger and a command. The framing is the kernel's, and so
+// are the ranges of pids, CPUs and times; the rest is the input's.
+
+#include <random>
+
+#include "cli/commands.h"
+#include "event/reading.h"
+#include "event/stamp_clock.h"
+#include "fuzz/rig.h"
+#include "fuzz/target.h"
+#include "kernel/perf_attr.h"
+#include "kernel/ring.h"
+#include "run/recording/describe.h"
+#include "run/recording/recorder.h"
+#include "run/streams/pulled_records.h"
+#include "unwind/registers.h"
+
+namespace ringside::fuzz {
+namespace {
+
+constexpr size_t kRingBytes = 4096;
+
+struct StoryRing {
+  StoryRing(int cpu, const Nanos& now)
+      : ring({&control, data}, {.cpu = cpu,
+                                .slack = kMicrosecond,
+                                .largest_record = 512,
+                                .loss = GapBody::kEvents,
+                                .count_lost = [this] { return lost; },
+                                .now = [&now] { return now; }}) {}
+
+  void write(const RecordBytes& record) {
+    if (control.data_head - control.data_tail + record.size() >= kRingBytes) {
+      ++lost;
+      return;
+    }
+    const size_t offset = control.data_head % kRingBytes;
+    const size_t first = std::min(record.size(), kRingBytes - offset);
+    std::memcpy(&data[offset], record.data(), first);
+    std::memcpy(data.data(), record.data() + first, record.size() - first);
+    control.data_head += record.size();
+  }
+
+  perf_event_mmap_page control{};
+  RecordBytes data = RecordBytes(kRingBytes);
+  uint64_t lost = 0;
+  Ring ring;
+};
+
+class Story {
+ public:
+  Story(Pipeline& pipeline, std::string_view input) : pipeline_(pipeline), draw_(input) {}
+
+  Result<> open();
+  void tell();
+
+ private:
+  // Few, so that they meet. 0 is the idle task, and -1 one that has been reaped.
+  static int pid_of(uint64_t number) {
+    const auto low = static_cast<uint8_t>(number);
+    return low == 0 ? 0 : low > 200 ? -1 : kFirstPid + low;
+  }
+  int pid() { return pid_of(draw_.byte()); }
+  uint64_t address() { return (draw_.byte() % 2 == 0 ? kKernelText : 0x1000) + draw_.number(); }
+  void put(Bytes bytes) { sample_.insert(sample_.end(), bytes.begin(), bytes.end()); }
+  template <typename T>
+  void put_value(const T& value) {
+    put(std::as_bytes(std::span(&value, 1)));
+  }
+  void put_numbers(size_t count) {
+    while (count-- > 0) put_value(draw_.number());
+  }
+
+  RecordBytes sample(const RecordTail& where);
+  void put_payload(const Schema& schema);
+  RecordBytes other(uint8_t kind, RecordTail tail);
+
+  Pipeline& pipeline_;
+  Draw draw_;
+  Nanos now_ = kSecond;
+  std::vector<SampleLayout> layouts_;
+  std::deque<StoryRing> rings_;
+  RecordBytes sample_;
+};
+
+// The id of a spec's channel is its index plus one, and the tasks' channel comes last.
+Result<> Story::open() {
+  ChannelTable& channels = pipeline_.channels();
+  for (const EventSpec& spec : pipeline_.stages().specs()) {
+    const perf_event_attr attr = event_attr(
+        spec, {.unwind = UnwindMode::kDwarf, .register_mask = kUnwindRegisterMask}, 1 << 20);
+    const auto index = static_cast<uint32_t>(layouts_.size());
+    layouts_.push_back(
+        {attr.sample_type, attr.sample_regs_user, attr.sample_regs_intr, attr.read_format});
+    channels.bind(index + 1, channels.add({.spec = index, .layout = layouts_.back()}));
+    if (!spec.filter.empty()) TRY(pipeline_.filter_in_user_space(index));
+  }
+  channels.bind(layouts_.size() + 1,
+                channels.add({.role = Channel::Role::kTasks, .with_mappings = true}));
+  for (const int cpu : {0, 1, 8191}) pipeline_.add_source(rings_.emplace_back(cpu, now_).ring);
+  return {};
+}
+
+void Story::tell() {
+  constexpr Nanos kSteps[] = {1, kMicrosecond, 300 * kMicrosecond, 2 * kMillisecond};
+  pipeline_.begin(now_);
+  while (!draw_.empty()) {
+    const uint8_t kind = draw_.byte();
+    const size_t ring = draw_.byte() % rings_.size();
+    const uint8_t step = draw_.byte();
+    now_ += kSteps[step % 4];
+    RecordTail tail{.tid = pid(), .time = now_, .cpu = ring == 2 ? 8191 : static_cast<int>(ring)};
+    tail.pid = step % 8 < 4 ? tail.tid : pid();
+    if (step > 240) tail.time -= kSteps[step % 4] * 4;
+    if (kind % 32 == 31 || step % 16 == 3) {
+      while (pipeline_.step(now_)) continue;
+    }
+    rings_[ring].write(kind % 32 < 16 ? sample(tail) : other(kind % 16, tail));
+  }
+  pipeline_.close_at(now_ + 1);
+  while (!pipeline_.drained()) pipeline_.step(kNever);
+  pipeline_.finish(now_ + 1);
+}
+
+RecordBytes Story::sample(const RecordTail& where) {
+  const size_t index = draw_.byte() % layouts_.size();
+  const SampleLayout& layout = layouts_[index];
+  const auto has = [&](uint64_t part) { return (layout.type & part) != 0; };
+  sample_.clear();
+  put_value(SampleHead{{}, index + 1, address(), where.pid, where.tid, where.time});
+  put_numbers(has(PERF_SAMPLE_ADDR) ? 1 : 0);
+  put_value(int64_t{where.cpu});
+  put_value(draw_.number() % (uint64_t{1} << 40));
+  if (has(PERF_SAMPLE_READ)) {
+    const uint64_t members = draw_.byte() % 8;
+    put_value(members);
+    put_numbers(members * layout.group_stride() / 8);
+  }
+  if (has(PERF_SAMPLE_CALLCHAIN)) {
+    const uint64_t depth = draw_.byte() % 16;
+    put_value(depth + 2);
+    for (uint64_t at = 0; at < depth + 2; ++at) {
+      put_value(at == 0               ? PERF_CONTEXT_KERNEL
+                : at == depth / 2 + 1 ? PERF_CONTEXT_USER
+                                      : address());
+    }
+  }
+  if (has(PERF_SAMPLE_RAW)) put_payload(*pipeline_.stages().specs()[index].schema);
+  if (has(PERF_SAMPLE_REGS_USER)) {
+    const uint64_t abi = draw_.byte() % 3;
+    put_value(abi);
+    const uint64_t value = abi == 0 ? 0 : address();
+    for (int n = abi == 0 ? 0 : std::popcount(layout.register_mask); n > 0; --n) put_value(value);
+    const uint64_t words = draw_.byte() % 8;
+    put_value(words * 8);
+    put_numbers(words == 0 ? 0 : words + 1);
+  }
+  put_numbers(has(PERF_SAMPLE_WEIGHT) ? 2 : 0);
+  if (has(PERF_SAMPLE_REGS_INTR)) {
+    put_numbers(1 + static_cast<size_t>(std::popcount(layout.interrupt_register_mask)));
+  }
+  const uint8_t shape = draw_.byte();
+  if (shape > 240) sample_.resize(std::min<size_t>(sample_.size(), 8 + (shape - 240) * 8));
+  const uint16_t mode = shape % 2 == 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+  store(sample_.data(),
+        perf_event_header{PERF_RECORD_SAMPLE, mode, static_cast<uint16_t>(sample_.size())});
+  return sample_;
+}
+
+void Story::put_payload(const Schema& schema) {
+  RecordBytes payload(schema.fields.back().offset + schema.fields.back().size);
+  for (const Field& field : schema.fields) {
+    if (field.is_common()) continue;
+    std::byte* at = &payload[field.offset];
+    if (field.shape == Field::Shape::kInteger) {
+      const uint64_t value =
+          field.name.ends_with("pid") ? static_cast<uint64_t>(pid()) : draw_.number();
+      std::memcpy(at, &value, field.size);
+    } else if (const Bytes text = as_bytes(draw_.text()); field.place == Field::Place::kInline) {
+      std::copy_n(text.begin(), std::min<size_t>(text.size(), field.size), at);
+    } else {
+      store(at, static_cast<uint32_t>(text.size() << 16 | payload.size()));
+      payload.insert(payload.end(), text.begin(), text.end());
+    }
+  }
+  payload.resize((payload.size() + 4 + 7) / 8 * 8 - 4);
+  put_value(static_cast<uint32_t>(payload.size()));
+  put(payload);
+}
+
+RecordBytes Story::other(uint8_t kind, RecordTail tail) {
+  constexpr std::string_view kPaths[] = {"//anon", "[vdso]", "[uprobes]", "/nonexistent/a",
+                                         "/nonexistent/a (deleted)"};
+  tail.id = layouts_.size() + 1;
+  switch (kind) {
+    case 0:
+    case 1:
+      return make_record(kind == 0 ? PERF_RECORD_FORK : PERF_RECORD_EXIT,
+                         ForkBody{pid(), tail.pid, pid(), tail.tid, tail.time}, tail);
+    case 2:
+    case 3:
+      return make_record(PERF_RECORD_COMM, CommBody{tail.pid, tail.tid}, tail, draw_.text(),
+                         kind == 2 ? PERF_RECORD_MISC_COMM_EXEC : 0);
+    case 4: {
+      const Mmap2Body body{tail.pid,       tail.tid, address(), draw_.number(),
+                           draw_.number(), 0,        0,         draw_.byte()};
+      return make_record(PERF_RECORD_MMAP2, body, tail, kPaths[draw_.byte() % std::size(kPaths)]);
+    }
+    case 5:
+      return make_record(kTaskRecord, TaskBody{tail.pid, tail.tid, pid(), 0}, tail, draw_.text());
+    case 6:
+      return make_record(kMembershipRecord,
+                         MembershipBody{tail.tid, static_cast<Membership>(draw_.byte() % 3)}, tail);
+    case 7:
+      return make_record(PERF_RECORD_LOST, LostBody{0, draw_.byte()}, tail);
+    case 8: {
+      const KsymbolBody body{address(), static_cast<uint32_t>(draw_.number()), 1, draw_.byte()};
+      return make_record(PERF_RECORD_KSYMBOL, body, tail, draw_.text());
+    }
+    case 9:
+      return make_record(kMarkRecord, EmptyBody{}, tail, draw_.text());
+    case 10:
+    case 11:
+      if (kind == 11) tail.cpu = tail.tid = Reading::kNowhere;
+      return make_record(kReadingRecord,
+                         ReadingBody{draw_.byte(), draw_.number(), tail.time + draw_.byte(),
+                                     draw_.number(), draw_.number()},
+                         tail);
+    case 12:
+      return make_record(kGapRecord, GapBody{1, tail.time, GapBody::kTaskRecords}, tail);
+    case 13: {
+      constexpr uint32_t kTypes[] = {kClockRecord, kStampClockRecord, kPeerRecord};
+      std::array<uint64_t, 6> body{};
+      for (uint64_t& number : body) number = draw_.number();
+      return make_record(kTypes[draw_.byte() % std::size(kTypes)], body, tail, draw_.text());
+    }
+    default: {
+      // Any other of the kernel's, with any body.
+      const uint32_t type = draw_.byte() % PERF_RECORD_MAX;
+      const bool has_pids = tells_of_a_task(type) || tells_of_mappings(type);
+      const Bytes body = as_bytes(draw_.bytes(has_pids ? 0 : draw_.byte() % 8 * 8));
+      return encode_record(type == PERF_RECORD_SAMPLE ? 0 : type, 0,
+                           body.first(body.size() / 8 * 8), std::nullopt, tail);
+    }
+  }
+}
+
+// Gives the recording, if asked for one.
+Result<std::string> play_story(std::string_view input, bool records) {
+  static testing::FakeCatalog catalog = make_catalog();
+  Draw head(input);
+  const uint8_t command = head.byte();
+  const uint8_t switches = head.byte();
+  KeptSink file;
+  WitnessCatalog witness(catalog);
+  const std::unique_ptr<Rig> rig = Rig::make(command_line(command, switches));
+  if (!rig) return usage_error("the command line is refused");
+  Pipeline& pipeline = rig->pipeline();
+  records = records || switches >= 0x80;
+  const bool has_targets = !pipeline.invocation().run.targets.processes.empty();
+  TRY(pipeline.plan(records ? static_cast<Catalog&>(witness) : catalog, command_set(),
+                    has_targets ? TargetKind::kTasks : TargetKind::kWholeMachine));
+  Story story(pipeline, head.bytes(input.size()));
+  TRY(story.open());
+  std::optional<Recorder> recorder;
+  if (records) recorder.emplace(pipeline, witness, describe_run(pipeline), file);
+  story.tell();
+  return std::string(file.buffer().view());
+}
+
+Seeds records_seeds() {
+  Seeds seeds;
+  std::string refused;
+  for (size_t command = 0; command < command_line_count(); ++command) {
+    for (const uint8_t switches : {3, 0}) seeds.push_back(story_seed(command, switches, 400));
+    const Result<std::string> played = play_story(seeds.back(), false);
+    if (!played.ok()) refused += command_line(command, 0)[0] + ": " + played.error().message();
+  }
+  require(refused.empty(), refused);
+  return seeds;
+}
+
+}  // namespace
+
+std::string story_seed(size_t command, uint8_t switches, size_t length) {
+  std::minstd_rand random(command * 256 + switches + 1);
+  std::string seed{static_cast<char>(command), static_cast<char>(switches)};
+  while (seed.size() < length) {
+    const uint64_t value = random() >> 4;
+    seed += static_cast<char>(value % 12 == 0 ? value / 12 % 32 : value / 12 % 3);
+  }
+  return seed;
+}
+
+std::string record_story(std::string_view input) {
+  Result<std::string> recording = play_story(input, true);
+  if (!recording.ok()) require(false, recording.error().message());
+  return recording.take();
+}
+
+const Target kRecords = {"records", [](std::string_view input) { (void)play_story(input, false); },
+                         records_seeds};
+
+}  // namespace ringside::fuzz
