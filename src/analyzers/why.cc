@@ -64,9 +64,10 @@ class Why final : public Analyzer {
   void on_interval(const Interval& interval) override {
     const Nanos end = std::max(interval.end, begin_);
     tracker_->flush(end);
-    if (stalls_ && interval.last) stalls_->close_all();
+    const why::Summary summary(tracker_->ledger, tracker_->descriptors, end, names_,
+                               context_->targets == TargetKind::kWorkload);
+    if (stalls_ && interval.last) stalls_->close_all(summary);
     release(end, interval.last);
-    const why::Summary summary(tracker_->ledger, tracker_->descriptors, end, names_);
     const why::Told told{
         summary, *wording_,    context_->system.stacks, std::max(interval.start, begin_),
         end,     interval.last};

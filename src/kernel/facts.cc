@@ -73,6 +73,7 @@ constexpr FactKind kFactKinds[] = {
     {"cpu-quota", cpu_quota_fact},            //
     {"cpu-throttling", cpu_throttling_fact},  //
     {"descriptor", descriptor_fact},          //
+    {"polled", polled_fact},                  //
     {"thread-wait", thread_wait_fact},        //
     {"disk", describe_block_device},          //
     {"file", file_fact},                      //

@@ -1,17 +1,21 @@
 #include "kernel/task_facts.h"
 
 #include <arpa/inet.h>
+#include <poll.h>
+#include <sys/uio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <climits>
 
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "event/syscall_names.h"
 #include "kernel/mounts.h"
 
 namespace ringside {
@@ -38,6 +42,15 @@ std::string socket_address(std::string_view hex) {
                : fmt::format("[{}]:{}", text.data(), port);
 }
 
+// The kernel gives such a port to a client that sends without binding.
+bool is_ephemeral(std::string_view hex_port) {
+  const std::string range = read_file("/proc/sys/net/ipv4/ip_local_port_range").value_or("");
+  const std::vector<std::string_view> ends = split_words(range);
+  const int port = parse_integer<int>(hex_port, 16).value_or(0);
+  return ends.size() == 2 && port >= parse_integer<int>(ends[0]).value_or(0) &&
+         port <= parse_integer<int>(ends[1]).value_or(0);
+}
+
 Result<std::string> inet_socket(const std::string& table, std::string_view inode,
                                 std::string_view protocol) {
   constexpr size_t kLocal = 1, kRemote = 2, kState = 3, kInode = 9;
@@ -52,8 +65,10 @@ Result<std::string> inet_socket(const std::string& table, std::string_view inode
     const std::string peer = socket_address(words[kRemote]);
     const std::string_view traits =
         peer.starts_with("127.") || peer.starts_with("[::1]") ? "local" : "";
-    if (port_of(words[kRemote]) == "0000")
-      return fmt::format("accepted\n{} port {}", protocol, local);
+    if (port_of(words[kRemote]) == "0000") {
+      const bool serves = words[kState] == "0A" || !is_ephemeral(port_of(words[kLocal]));
+      return fmt::format("{}\n{} port {}", serves ? "accepted" : "", protocol, local);
+    }
     if (std::count(listening.begin(), listening.end(), port_of(words[kLocal])) == 0) {
       return fmt::format("{}\n{} peer {}", traits, protocol, peer);
     }
@@ -155,6 +170,26 @@ Result<std::string> descriptor_fact(const std::string& subject) {
   if (family.empty()) return fmt::format("\n{} {}", protocol, target);
   const std::string file = fmt::format("{}{}", family, protocol.ends_with("v6") ? "6" : "");
   return inet_socket(table(file), inode, family).value_or("\n" + target);
+}
+
+Result<std::string> polled_fact(const std::string& subject) {
+  const std::vector<std::string_view> words = split_words(subject);
+  if (words.size() != 2) return failure("'{}' is no thread and address", subject);
+  const auto address = parse_integer<uintptr_t>(words[1]).value_or(0);
+  const std::string line = read_file(task_file(words[0], "syscall")).value_or("");
+  const std::vector<std::string_view> call = split_words(line);
+  if (call.size() < 3 || call[1] != fmt::format("{:#x}", address) || call[2] != "0x1" ||
+      !syscall_name(parse_integer<int64_t>(call[0]).value_or(-1)).ends_with("poll")) {
+    return std::string();
+  }
+  pollfd polled{};
+  const iovec here{&polled, sizeof polled};
+  const iovec there{std::bit_cast<void*>(address), sizeof polled};
+  const int tid = parse_integer<int>(words[0]).value_or(0);
+  if (::process_vm_readv(tid, &here, 1, &there, 1, 0) != ssize_t{sizeof polled} || polled.fd < 0) {
+    return std::string();
+  }
+  return fmt::format("{} {}", polled.fd, (polled.events & POLLOUT) != 0 ? "write" : "read");
 }
 
 Result<std::string> cpu_quota_fact(const std::string& tid) {

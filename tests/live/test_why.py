@@ -219,6 +219,31 @@ def test_a_slow_peer(start):
     assert lines.rows("blocked_on")[0]["waker_pid"] == server.pid
 
 
+def test_a_slow_peer_of_a_socket_with_a_timeout(start):
+    server = start(sys.executable, "-c", SLOW_SERVER.replace("0.05", "0.2"))
+    port = read_until(server.stdout, "ready").split()[0]
+    client = f"""
+import socket
+peer = socket.create_connection(("127.0.0.1", {port}), timeout=60)
+for _ in range(4): peer.send(b"x"); peer.recv(1)"""
+    assert first_finding(why("--", *URGENT, sys.executable, "-c", client))["text"].endswith(
+        f"waited for one descriptor, in poll on tcp peer 127.0.0.1:{port}"
+    )
+
+
+def test_a_slow_udp_reply_is_a_stall():
+    both = """
+import os, socket, time
+server, client = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
+server.bind(("127.0.0.1", 0))
+if os.fork() == 0:
+    for _ in range(3): asked = server.recvfrom(1); time.sleep(0.2); server.sendto(*asked)
+    os._exit(0)
+for _ in range(3): client.sendto(b"x", server.getsockname()); client.recv(1)"""
+    finding = first_finding(why("--no-inherit", "--", *URGENT, sys.executable, "-c", both))
+    assert "on udp port 0.0.0.0:" in finding["text"] and not finding["idle"]
+
+
 def test_a_full_pipe(start):
     slow = "import os, time\nwhile os.read(0, 65536): time.sleep(0.05)"
     reader = start(sys.executable, "-c", slow)

@@ -8,6 +8,7 @@ namespace {
 // In the order of Reason.
 constexpr ReasonWords kReasonWords[] = {
     {State::kUnexplained, "unexplained", "was not seen"},
+    {State::kUnexplained, "forgotten", "did what is no longer remembered"},
     {State::kRunning, "running", "ran"},
     {State::kRunnable, "competition", "waited for a CPU"},
     {State::kRunnable, "idle cpu", "waited for a CPU"},
@@ -28,6 +29,7 @@ constexpr ReasonWords kReasonWords[] = {
     {State::kBlocked, "pipe", "waited for room in a full pipe"},
     {State::kBlocked, "terminal", "waited to write to a terminal"},
     {State::kBlocked, "poll", "waited for one descriptor"},
+    {State::kBlocked, "poll", "waited to write to one descriptor"},
     {State::kBlocked, "page fault", "waited in a page fault"},
     {State::kBlocked, "memory", "waited for free memory"},
     {State::kBlocked, "child", "waited for a child process"},

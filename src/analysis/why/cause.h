@@ -13,6 +13,7 @@ enum class State : uint8_t { kRunning, kRunnable, kBlocked, kUnexplained };
 
 enum class Reason : uint8_t {
   kUnexplained,
+  kForgotten,  // only in chains of wakers
   kRunning,
   // Runnable.
   kCpuHeld,
@@ -35,6 +36,7 @@ enum class Reason : uint8_t {
   kPipeWrite,
   kTerminalWrite,
   kPollOne,
+  kPollWrite,
   kPageFault,
   kMemory,
   kChild,

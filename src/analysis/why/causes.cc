@@ -25,16 +25,35 @@ Causes::Known Causes::know(const WaitReading& reading) {
 }
 
 Cause Causes::complete(const Known& known, const std::optional<CallArguments>& arguments,
-                       const Thread& thread, Nanos now) {
+                       Thread& thread, Nanos now) {
   Cause cause{.reason = known.reading.reason, .call = known.call};
   if (cause.reason == Reason::kKernel) cause.place = known.place;
   if (!arguments || !known.reading.has_arguments) return cause;
   cause.reason = refine_wait(known.reading, *arguments);
-  if (known.reading.names_descriptor && names_files_) {
-    cause.descriptor =
-        descriptors_.find(thread.pid, thread.tid, static_cast<uint32_t>((*arguments)[0]), now);
-  }
+  if (!names_files_) return cause;
+  std::optional<uint32_t> fd;
+  if (known.reading.names_descriptor) fd = static_cast<uint32_t>((*arguments)[0]);
+  if (cause.reason == Reason::kPollOne) fd = polled_descriptor(thread, (*arguments)[0], now);
+  if (fd) cause.descriptor = descriptors_.find(thread.pid, thread.tid, *fd, now);
   return cause;
+}
+
+// A reading is from the event's future, so a thread that polls often needs few of them.
+std::optional<uint32_t> Causes::polled_descriptor(Thread& thread, uint64_t address, Nanos now) {
+  Thread::Polled& polled = thread.polled;
+  if (now >= polled.asked) {
+    const auto fact =
+        ask_timed(context_.catalog, "polled", fmt::format("{} {}", thread.tid, address));
+    // The replay of a run's last part has answers from before it.
+    if (!fact || fact->asked < now) return std::nullopt;
+    const std::vector<std::string_view> words = split_words(fact->text);
+    polled = {address, fact->asked, fact->answered, std::nullopt, false};
+    if (words.size() == 2) {
+      polled.fd = parse_integer<uint32_t>(words[0]);
+      polled.writes = words[1] == "write";
+    }
+  }
+  return polled.address == address ? polled.fd : std::nullopt;
 }
 
 Cause Causes::of_block(const Event& event, Thread& thread) {
@@ -52,7 +71,7 @@ Cause Causes::of_block(const Event& event, Thread& thread) {
 
 // The fact's lines are the state's letter, the system call's number and arguments, then the
 // kernel's functions.
-Thread::Glimpse Causes::glimpse(const Thread& thread, Nanos& read_at) {
+Thread::Glimpse Causes::glimpse(Thread& thread, Nanos& read_at) {
   const auto fact = ask_timed(context_.catalog, "thread-wait", std::to_string(thread.tid));
   if (!fact) return {};
   read_at = std::max(read_at, fact->answered);
@@ -135,7 +154,9 @@ Other Causes::waker(const Event& event, uint64_t flags, const Cause& wait) {
     const Interrupt& latest = interrupt_on(event.cpu);
     return event.time - latest.time < kLongestHandler ? latest.source : Other{Agent::kInterrupt};
   }
-  if (!is_socket(wait.reason)) return {Agent::kSoftInterrupt};
+  const bool polls_socket =
+      wait.reason == Reason::kPollOne && descriptors_.seems_local(wait.descriptor);
+  if (!is_socket(wait.reason) && !polls_socket) return {Agent::kSoftInterrupt};
   const bool sent_it = event.stack == StackId::kNone && descriptors_.seems_local(wait.descriptor) &&
                        event.tid != 0 && !tasks.name(event.tid).starts_with("ksoftirqd/");
   return sent_it ? running_task() : Other{Agent::kNetwork};

@@ -18,7 +18,7 @@ class Causes {
   // The event has the stack of a thread that leaves its CPU to block.
   Cause of_block(const Event& event, Thread& thread);
   // Its time is kNever unless /proc shows the thread blocked. `read_at` is set either way.
-  Thread::Glimpse glimpse(const Thread& thread, Nanos& read_at);
+  Thread::Glimpse glimpse(Thread& thread, Nanos& read_at);
 
   // True for the timer that refills a cgroup's CPU quota.
   bool on_timer(const Event& event, uint64_t function);
@@ -45,8 +45,9 @@ class Causes {
   };
 
   Known know(const WaitReading& reading);
-  Cause complete(const Known& known, const std::optional<CallArguments>& arguments,
-                 const Thread& thread, Nanos now);
+  Cause complete(const Known& known, const std::optional<CallArguments>& arguments, Thread& thread,
+                 Nanos now);
+  std::optional<uint32_t> polled_descriptor(Thread& thread, uint64_t address, Nanos now);
   std::optional<Agent> interrupt_in(StackId stack);
   Interrupt& interrupt_on(int cpu);
 

@@ -47,6 +47,23 @@ void Ledger::add_behind(const Behind& behind, Nanos length) {
   }
 }
 
+void Ledger::sum_history(Thread& thread) {
+  constexpr size_t kMostThreadsSearched = 4096;
+  if (!thread.history.is_due()) return;
+  wait_starts_.clear();
+  if (live_.size() <= kMostThreadsSearched) {
+    for (const auto& [tid, other] : live_) {
+      const Reason reason = other->leaving.reason;
+      if (other->phase != Thread::Phase::kBlocked) continue;
+      if (waits_for_work(reason) && reason != Reason::kSemaphore) continue;
+      wait_starts_.push_back(other->since);
+      wait_starts_.push_back(other->accounted);
+    }
+  }
+  std::sort(wait_starts_.begin(), wait_starts_.end());
+  thread.history.sum_older_half(wait_starts_);
+}
+
 void Ledger::clear() {
   cells_.clear();
   behind_.clear();

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "analysis/why/cpu_history.h"
+#include "analysis/why/history.h"
 #include "system/tasks.h"
 
 namespace ringside::why {
@@ -40,6 +42,15 @@ struct Thread {
     Nanos time = kNever;
     Cause cause;
   };
+  // The latest reading of the pollfd of a poll of one descriptor. Memory changes, so it holds only
+  // for a wait that lasted from before `asked` until `answered`.
+  struct Polled {
+    uint64_t address = 0;
+    Nanos asked = 0;
+    Nanos answered = 0;
+    std::optional<uint32_t> fd;
+    bool writes = false;
+  };
 
   ThreadId id = kNoThread;
   int tid = 0;
@@ -50,7 +61,8 @@ struct Thread {
 
   Phase phase = Phase::kUnknown;
   Nanos since = 0;
-  Nanos accounted = 0;  // from `since` up to here is in an earlier report
+  Nanos accounted = 0;     // from `since` up to here is in an earlier report
+  bool saw_start = false;  // else it may have been off its CPU before `since`
   int cpu = -1;
   bool missed_nothing = false;  // kUnknown: so its first event tells what it was doing
   Cause leaving;                // why it last left its CPU
@@ -58,7 +70,8 @@ struct Thread {
   Glimpse glimpse;
   uint64_t semaphore = 0;  // the address of the last one that it waited on
   std::string opening;     // the path, during an openat
-  Recent<Span, 256> history;
+  Polled polled;
+  History history;
 
   Tally cpu_waits;  // since the last report
 };
@@ -99,6 +112,8 @@ class Ledger {
   void add(ThreadId thread, const Cause& cause, Nanos length);
   void add_sample(ThreadId thread, StackId stack);
   void add_behind(const Behind& behind, Nanos length);
+  // Makes room in its history, if that is due.
+  void sum_history(Thread& thread);
   // After a report.
   void clear();
 
@@ -116,6 +131,7 @@ class Ledger {
   absl::flat_hash_map<int, Thread*> live_;
   std::array<ThreadId, 64> lately_gone_{};  // they keep their history, for chains of wakers
   size_t gone_ = 0;
+  std::vector<Nanos> wait_starts_;  // scratch
   ThreadId last_id_ = kNoThread;
   absl::flat_hash_map<Key, Tally> cells_;
   absl::flat_hash_map<Behind, Nanos> behind_;

@@ -1,4 +1,5 @@
 #include <set>
+#include <utility>
 
 #include "analysis/why/outputs.h"
 #include "analysis/why/text_lines.h"
@@ -30,9 +31,13 @@ void tell_heading(const Told& told, TextLines& lines) {
             count_of(threads.size(), "thread"), format_duration(told.end - told.start));
 }
 
+void tell_detail(std::string_view label, const std::string& text, TextLines& lines) {
+  if (!text.empty()) lines.add("{:>19}  {}", label, text);
+}
+
 void tell_details(const Finding& finding, const FindingWords& words, TextLines& lines) {
   const auto detail = [&](std::string_view label, const std::string& text) {
-    if (!text.empty()) lines.add("{:>19}  {}", label, text);
+    tell_detail(label, text, lines);
   };
   const bool runs = finding.reason == Reason::kRunning;
   detail("held by", words.held_by);
@@ -106,6 +111,18 @@ void tell_groups(const Summary& summary, bool everything, TextLines& lines) {
   if (shown < count) line(fmt::format("({} more)", count - shown), others.threads, others.times);
 }
 
+// A semaphore, or one thread's condition variable, whose waker was stalled for most of the wait.
+bool may_hide_stall(const Finding& finding) {
+  const bool is_pool = finding.entries.front()->thread != finding.entries.back()->thread;
+  if (finding.reason == Reason::kCondition && is_pool) return false;
+  Nanos stalled = 0;
+  for (const auto& [behind, length] : finding.behind) {
+    const Reason reason = behind.cause.reason;
+    if (state_of(reason) == State::kBlocked && !waits_for_work(reason)) stalled += length;
+  }
+  return stalled > finding.tally.total / 2;
+}
+
 // Those of the busiest threads come first, since an event loop's wait may be for a slow backend.
 void tell_idle(const Told& told, bool everything, TextLines& lines) {
   std::vector<const Finding*> idle;
@@ -119,6 +136,7 @@ void tell_idle(const Told& told, bool everything, TextLines& lines) {
   std::stable_sort(idle.begin(), idle.end(), [](auto* a, auto* b) { return a->group < b->group; });
   lines.add("");
   lines.add("Idle, so not counted as stalls:");
+  bool told_one = false;
   for (size_t i = 0; i < idle.size() && (everything || i < kIdleShown); ++i) {
     const Group& group = told.summary.groups[idle[i]->group];
     const FindingWords words = told.wording.tell(*idle[i], group, told.end);
@@ -126,6 +144,10 @@ void tell_idle(const Told& told, bool everything, TextLines& lines) {
     const Nanos total = idle[i]->tally.total;
     lines.add("{:>12} {:>6}  {}{}", format_duration(total), percent(total, group.times.wall()),
               words.headline, is_woken ? "; woken by " + words.woken_by : "");
+    if (!may_hide_stall(*idle[i]) || (std::exchange(told_one, true) && !everything)) continue;
+    tell_detail("at", words.at, lines);
+    tell_detail("meanwhile", words.meanwhile, lines);
+    tell_detail("at", words.meanwhile_at, lines);
   }
 }
 

@@ -1,29 +1,36 @@
 #include "analysis/why/stalls.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include "analysis/why/chains.h"
 #include "analysis/why/text_lines.h"
 
 namespace ringside::why {
 namespace {
 
-constexpr size_t kMostHoldersOfStall = 64;
 constexpr size_t kMostStallsWaiting = 4096;
 constexpr int kDeepestChain = 8;
 constexpr size_t kPartsOfLink = 3;
 
-void add_part(std::vector<std::pair<Cause, Nanos>>& parts, Cause cause, Nanos length) {
-  if (parts.size() >= kMostHoldersOfStall) cause = {.reason = Reason::kCpuUnknown};
-  const auto known =
-      std::find_if(parts.begin(), parts.end(), [&](auto& p) { return p.first == cause; });
-  if (known == parts.end()) {
-    parts.emplace_back(cause, length);
-  } else {
-    known->second += length;
+// A link has room for few parts, so a wait for a CPU that many held is told as one.
+void merge_holders(CauseTimes& parts) {
+  const auto competes = [](const auto& part) {
+    const Reason reason = part.first.reason;
+    return state_of(reason) == State::kRunnable && reason != Reason::kThrottled;
+  };
+  Nanos total = 0, largest = 0;
+  for (const auto& part : parts) {
+    if (!competes(part)) continue;
+    total += part.second;
+    largest = std::max(largest, part.second);
   }
+  if (largest >= total - total / 20) return;
+  std::erase_if(parts, competes);
+  parts.emplace_back(Cause{.reason = Reason::kCpuUnknown}, total);
 }
 
 // Keeps the few that matter to `whole`, largest first.
-void keep_largest(std::vector<std::pair<Cause, Nanos>>& parts, Nanos whole) {
+void keep_largest(CauseTimes& parts, Nanos whole) {
   std::stable_sort(parts.begin(), parts.end(),
                    [](auto& a, auto& b) { return a.second > b.second; });
   std::erase_if(parts, [&](const auto& part) { return part.second < whole / 50; });
@@ -40,12 +47,18 @@ void Stalls::on_spans(const Thread& thread, std::span<const Span> spans) {
       close(thread, open, false);
       continue;
     }
-    if (open.from == open.to) open.from = span.from;
+    if (open.from == open.to) {
+      open.from = span.from;
+      open.saw_start = thread.saw_start;
+    }
     open.to = span.to;
     if (state == State::kRunnable) {
-      add_part(open.cpu_waits, span.cause, span.length());
+      add_time(open.cpu_waits, span.cause, span.length());
     } else {
       open.block = {open.from, span.to, span.cause, span.waker};
+      // Now, since the waker's history moves on while this thread waits for a CPU.
+      open.chain.clear();
+      if (open.block.length() > than_) follow_chain(open.block, open.chain);
     }
   }
 }
@@ -57,27 +70,33 @@ void Stalls::on_resumed(const Thread& thread) {
   if (thread.phase == Thread::Phase::kGone) open_.erase(found);
 }
 
-void Stalls::close_all() {
+void Stalls::close_all(const Summary& summary) {
+  absl::flat_hash_set<ThreadId> hung;
+  for (const Entry& entry : summary.entries) {
+    if (!entry.idle && is_dormant(entry.cause)) hung.insert(entry.thread->id);
+  }
   for (const Thread* thread : tracker_.ledger.live_threads())
-    close(*thread, open_[thread->id], false);
+    close(*thread, open_[thread->id], false, hung.contains(thread->id));
 }
 
-void Stalls::close(const Thread& thread, Open& open, bool ended) {
+void Stalls::close(const Thread& thread, Open& open, bool ended, bool counts_dormant) {
   const Cause& cause = open.block.cause;
-  // One that was blocked all along is stalled only if it waits for a lock.
-  const bool never_ran = !ended && cause.stack == StackId::kNone && cause.reason != Reason::kLock;
+  const bool never_ran = !ended && cause.stack == StackId::kNone;
+  const bool is_spare = never_ran && is_dormant(cause) && !counts_dormant;
   if (open.block.length() > 0 &&
-      (never_ran || is_idle(cause, tracker_.descriptors.describe(cause.descriptor, kNever)))) {
+      (is_spare || is_idle(cause, tracker_.descriptors.describe(cause.descriptor, kNever)))) {
     open.from = std::exchange(open.block, {}).to;
+    open.saw_start = true;
   }
   if (open.to - open.from > than_ && is_named(thread, names_)) {
-    Stall& stall = waiting_.emplace_back(Stall{open.from, open.to, ended});
+    Stall& stall = waiting_.emplace_back(Stall{open.from, open.to, ended && open.saw_start});
     const auto add = [&](const Cause& of, Nanos length) {
       stall.parts.push_back({0, thread.name, thread.pid, thread.tid, of, length});
     };
     if (open.block.length() > 0) {
       add(cause, open.block.length());
-      follow_chain(open.block, stall.parts);
+      if (open.chain.empty()) follow_chain(open.block, open.chain);
+      stall.parts.insert(stall.parts.end(), open.chain.begin(), open.chain.end());
     }
     keep_largest(open.cpu_waits, open.to - open.from);
     for (const auto& [holder, length] : open.cpu_waits) add(holder, length);
@@ -87,6 +106,7 @@ void Stalls::close(const Thread& thread, Open& open, bool ended) {
   }
   open.from = open.to;
   open.block = {};
+  open.chain.clear();
   open.cpu_waits.clear();
 }
 
@@ -97,11 +117,10 @@ void Stalls::follow_chain(Span wait, std::vector<Part>& parts) const {
   for (int depth = 1; depth <= kDeepestChain; ++depth) {
     const Thread* waker = tracker_.ledger.find(wait.waker);
     if (waker == nullptr) break;
-    std::vector<std::pair<Cause, Nanos>> did;
-    for_each_span_back(*waker, wait.from, wait.to, [&](const Span& span) {
-      add_part(did, span.cause, span.length());
-      return true;
-    });
+    CauseTimes did;
+    for_each_span_back(*waker, wait.from, wait.to,
+                       [&](const Span& span) { add_time(did, span.cause, span.length()); });
+    merge_holders(did);
     keep_largest(did, wait.length());
     if (did.empty()) break;
     const auto part_of = [&](const std::pair<Cause, Nanos>& each) {
@@ -112,7 +131,6 @@ void Stalls::follow_chain(Span wait, std::vector<Part>& parts) const {
     Span longest;
     for_each_span_back(*waker, wait.from, wait.to, [&](const Span& span) {
       if (span.cause == did[0].first && span.length() > longest.length()) longest = span;
-      return true;
     });
     wait = longest;
   }
@@ -137,7 +155,7 @@ void Stalls::tell(const Stall& stall, Nanos now) {
   TextLines lines(stall.from);
   const Part& first = stall.parts[0];
   lines.add("{} ({}) stalled for {}{}", first.name.view(), first.tid,
-            stall.ended ? "" : "at least ", format_duration(stall.to - stall.from));
+            stall.is_whole ? "" : "at least ", format_duration(stall.to - stall.from));
   for (const Part& part : stall.parts) {
     const std::string indent(static_cast<size_t>(part.depth) * 2, ' ');
     const std::string who =
@@ -163,7 +181,7 @@ void Stalls::tell(const Stall& stall, Nanos now) {
 void Stalls::tabulate(const Stall& stall, Nanos now) {
   Table table{.name = "stall", .time = stall.to, .shown = ShownIn::kJson};
   for (const std::string_view key : {"stall_ns", "depth", "comm", "pid", "tid", "state", "reason",
-                                     "total_ns", "text", "waker", "stack"}) {
+                                     "total_ns", "text", "waker", "stack", "at_least"}) {
     table.columns.push_back(
         {.key = std::string(key),
          .unit = key.ends_with("_ns") ? ValueUnit::kNanoseconds : ValueUnit::kNone});
@@ -185,6 +203,7 @@ void Stalls::tabulate(const Stall& stall, Nanos now) {
       row.add(other.is_task() ? std::string(wording_.text(other.name)) : wording_.waker(other));
     }
     row.add(context_.system.stacks.peek(part.cause.stack));
+    row.add(int{!stall.is_whole});
   }
   context_.report.table(table);
 }

@@ -17,8 +17,8 @@ class Stalls final : public Listener {
 
   void on_spans(const Thread& thread, std::span<const Span> spans) override;
   void on_resumed(const Thread& thread) override;
-  // At the end of the run: those that still go on.
-  void close_all();
+  // At the end of the run: those that still go on, unless the summary sets them apart.
+  void close_all(const Summary& summary);
   // Tells those whose descriptors' names are confirmed by `now`, or all.
   void release(Nanos now, bool all) {
     if (!waiting_.empty()) release_waiting(now, all);
@@ -26,12 +26,6 @@ class Stalls final : public Listener {
   uint64_t count() const { return count_; }
 
  private:
-  struct Open {
-    Nanos from = 0;
-    Nanos to = 0;
-    Span block;  // empty if it never blocked
-    std::vector<std::pair<Cause, Nanos>> cpu_waits;
-  };
   // Depth 0 is the stalled thread, 1 its waker, and so on.
   struct Part {
     int depth = 0;
@@ -41,14 +35,22 @@ class Stalls final : public Listener {
     Cause cause;
     Nanos length = 0;
   };
+  struct Open {
+    Nanos from = 0;
+    Nanos to = 0;
+    bool saw_start = false;
+    Span block;  // empty if it never blocked
+    std::vector<Part> chain;
+    CauseTimes cpu_waits;
+  };
   struct Stall {
     Nanos from = 0;
     Nanos to = 0;
-    bool ended = true;
+    bool is_whole = true;  // both of its ends were seen
     std::vector<Part> parts;
   };
 
-  void close(const Thread& thread, Open& open, bool ended);
+  void close(const Thread& thread, Open& open, bool ended, bool counts_dormant = false);
   void follow_chain(Span wait, std::vector<Part>& parts) const;
   void release_waiting(Nanos now, bool all);
   void tell(const Stall& stall, Nanos now);

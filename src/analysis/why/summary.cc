@@ -48,42 +48,34 @@ void share_running_time(ThreadEntries entries) {
   }
 }
 
-// A thread that only sleeps between chores, or that nothing ever came for.
-bool is_dormant(const Entry& entry) {
-  const Reason reason = entry.cause.reason;
-  const bool awaits_input = reason == Reason::kPipeRead || reason == Reason::kSocketRead ||
-                            reason == Reason::kPollOne || reason == Reason::kKernel ||
-                            reason == Reason::kNotSeen || reason == Reason::kChild;
-  const Other& waker = entry.cause.other;
-  return reason == Reason::kSleep ||
-         (awaits_input && (!waker.is_known() || waker.agent == Agent::kTimer));
-}
-
-// Sets dormant threads apart, in processes whose other threads have something to show.
-void set_dormant_apart(std::vector<Entry>& entries) {
+// Sets dormant threads apart, in processes whose other threads have something to show. Waiting for
+// a CPU is left out, or the verdict would change with the machine's load.
+void set_dormant_apart(std::vector<Entry>& entries, bool is_workload) {
+  const auto may_be_idle = [&](const Entry& entry) {
+    const bool sets_pace = is_workload && entry.thread->tid == entry.thread->pid &&
+                           entry.cause.reason == Reason::kSleep;
+    return !sets_pace && is_dormant(entry.cause);
+  };
   constexpr Nanos kTwentieth = 20;
   std::vector<std::pair<ThreadEntries, Nanos>> dormant_threads;
   absl::flat_hash_map<int, Nanos> work;  // by process
   for_each_thread(entries, [&](ThreadEntries own) {
-    Nanos dormant = 0, running = 0, waiting = 0, stalled = 0;
+    Nanos dormant = 0, busy = 0;
     for (const Entry& entry : own) {
       const State state = state_of(entry.cause.reason);
-      if (entry.idle || state == State::kUnexplained) continue;
-      (is_dormant(entry)           ? dormant
-       : state == State::kRunning  ? running
-       : state == State::kRunnable ? waiting
-                                   : stalled) += entry.tally.total;
+      if (entry.idle || state == State::kUnexplained || state == State::kRunnable) continue;
+      (may_be_idle(entry) ? dormant : busy) += entry.tally.total;
     }
-    if (dormant > (running + stalled) * kTwentieth) {
+    if (dormant > busy * kTwentieth) {
       dormant_threads.emplace_back(own, dormant);
     } else {
-      work[own[0].thread->pid] += dormant + running + waiting + stalled;
+      work[own[0].thread->pid] += dormant + busy;
     }
   });
   for (const auto& [own, dormant] : dormant_threads) {
     const auto others = work.find(own[0].thread->pid);
     if (others == work.end() || others->second * kTwentieth < dormant) continue;
-    for (Entry& entry : own) entry.idle = entry.idle || is_dormant(entry);
+    for (Entry& entry : own) entry.idle = entry.idle || may_be_idle(entry);
   }
 }
 
@@ -139,7 +131,10 @@ void gather_findings(Summary& summary, const Ledger& ledger) {
     if (finding.entries.empty()) finding = {entry.group, reason, call, entry.idle};
     finding.tally.add(entry.tally);
     finding.entries.push_back(&entry);
-    if (!entry.idle) of_thread[{entry.thread->id, reason, call}] = &finding;
+    // These two may be locks in disguise.
+    if (!entry.idle || reason == Reason::kSemaphore || reason == Reason::kCondition) {
+      of_thread[{entry.thread->id, reason, entry.cause.call}] = &finding;
+    }
   }
   for (const auto& [behind, length] : ledger.behind()) {
     const auto finding = of_thread.find({behind.waiter, behind.reason, behind.call});
@@ -174,14 +169,24 @@ bool is_named(const Thread& thread, const std::vector<std::string>& patterns) {
          });
 }
 
+bool is_dormant(const Cause& cause) {
+  const Reason reason = cause.reason;
+  const bool awaits_input = reason == Reason::kPipeRead || reason == Reason::kSocketRead ||
+                            reason == Reason::kPollOne || reason == Reason::kKernel ||
+                            reason == Reason::kNotSeen || reason == Reason::kChild;
+  const Other& waker = cause.other;
+  return reason == Reason::kSleep ||
+         (awaits_input && (!waker.is_known() || waker.agent == Agent::kTimer));
+}
+
 bool is_idle(const Cause& cause, const Descriptors::Description& descriptor) {
-  return waits_for_work(cause.reason) ||
-         (cause.reason == Reason::kSocketRead && descriptor.accepted) ||
+  const bool reads = cause.reason == Reason::kSocketRead || cause.reason == Reason::kPollOne;
+  return waits_for_work(cause.reason) || (reads && descriptor.accepted) ||
          (cause.reason == Reason::kChild && cause.other.agent == Agent::kTarget);
 }
 
 Summary::Summary(const Ledger& ledger, const Descriptors& descriptors, Nanos now,
-                 const std::vector<std::string>& names) {
+                 const std::vector<std::string>& names, bool is_workload) {
   for (const auto& [key, tally] : ledger.cells()) {
     const Thread* thread = ledger.find(key.first);
     if (!is_named(*thread, names)) continue;
@@ -195,7 +200,7 @@ Summary::Summary(const Ledger& ledger, const Descriptors& descriptors, Nanos now
   for_each_thread(entries, share_running_time);
   std::erase_if(entries, [](const Entry& entry) { return entry.tally.total == 0; });
   set_parents_apart(entries);
-  set_dormant_apart(entries);
+  set_dormant_apart(entries, is_workload);
 
   for_each_thread(entries, [&](ThreadEntries own) {
     Times& times = threads.emplace_back(ThreadTimes{own[0].thread}).times;

@@ -57,9 +57,10 @@ struct Summary {
     size_t group = 0;
   };
 
-  // `names` are patterns for the threads to keep; with none, all are.
+  // `names` are patterns for the threads to keep; with none, all are. A workload lasts as long as
+  // its main thread, so that one's sleeps always count.
   Summary(const Ledger& ledger, const Descriptors& descriptors, Nanos now,
-          const std::vector<std::string>& names);
+          const std::vector<std::string>& names, bool is_workload);
   Summary(const Summary&) = delete;
   Summary& operator=(const Summary&) = delete;
 
@@ -71,6 +72,8 @@ struct Summary {
 };
 
 bool is_named(const Thread& thread, const std::vector<std::string>& patterns);
+// A sleep, or a wait for input that never came. It is idle if others do the work.
+bool is_dormant(const Cause& cause);
 // Whether one wait, whatever else its thread does, is a wait for work.
 bool is_idle(const Cause& cause, const Descriptors::Description& descriptor);
 

@@ -87,14 +87,25 @@ void Tracker::on_event(const Event& event) {
     case Role::kInterrupt:
       causes_.on_interrupt(event, slot.first->text(event.payload));
       break;
+    case Role::kExec:
+      on_exec(event, static_cast<int>(second()));
+      break;
     default:
       on_descriptor(event, slot);
   }
 }
 
+void Tracker::on_exec(const Event& event, int old_tid) {
+  descriptors.on_close(event.pid, 0, UINT32_MAX, event.time);
+  // A thread other than the first goes on under the first one's id.
+  if (Thread* old = old_tid != event.tid ? ledger.live(old_tid) : nullptr) {
+    lose(*old, event.time);
+    retire(*old);
+  }
+}
+
 void Tracker::on_descriptor(const Event& event, const Events::Slot& slot) {
   using Role = Events::Role;
-  if (slot.role == Role::kExec) return descriptors.on_close(event.pid, 0, UINT32_MAX, event.time);
   Thread* thread = ledger.live(event.tid);
   if (slot.role == Role::kOpen) {
     if (thread != nullptr) thread->opening = slot.first->text(event.payload);
@@ -118,6 +129,7 @@ void Tracker::on_switch(const Event& event, const Events::Slot& slot) {
   const int next = fields.tid(event, SchedRole::kArrives);
   CpuHistory& history = cpu_waits_.cpu(event.cpu);
   cpu_waits_.witness(event.cpu, event.time, prev);
+  if (history.holder() != prev) lose_holder(history.holder(), event);
   const TextId prev_name = prev == 0 ? 0 : texts.intern(fields.name(event, SchedRole::kLeaves));
   const Stint stint =
       history.on_switch(event.time, {.tid = prev, .pid = event.pid, .name = prev_name}, next);
@@ -173,6 +185,7 @@ void Tracker::on_waking(Thread& thread, const Event& event, uint64_t flags) {
   const bool is_same = waker.time != 0 && waker.tid == event.tid && waker.cpu == event.cpu;
   if (thread.leaving.reason == Reason::kPollOne && causes_.wakes_listener(event.stack)) {
     thread.leaving.reason = Reason::kAccept;
+    thread.leaving.descriptor = kNoDescriptor;
   }
   if (is_same && detail < waker.detail) return;
   const Other other = causes_.waker(event, flags, thread.leaving);
@@ -188,7 +201,9 @@ void Tracker::on_wakeup(Thread& thread, Nanos time, int cpu) {
     thread.phase = Phase::kBlocked;
   }
   if (thread.phase == Phase::kBlocked || (thread.phase == Phase::kUnknown && !is_on_cpu)) {
+    const bool saw_block = thread.phase == Phase::kBlocked;
     enter(thread, Phase::kRunnable, time, cpu);
+    thread.saw_start = saw_block;
     for (Listener* listener : listeners_) listener->on_woken(thread, time);
   }
   thread.waker = {};
@@ -204,6 +219,13 @@ void Tracker::on_birth(const Event& event, int tid, int cpu) {
     enter(*thread, Phase::kRunnable, event.time, cpu);
 }
 
+void Tracker::lose_holder(int tid, const Event& event) {
+  Thread* gone = ledger.live(tid);
+  if (gone != nullptr && gone->phase == Phase::kRunning && gone->cpu == event.cpu) {
+    lose(*gone, event.time);
+  }
+}
+
 // Every event names the task that was running, which mends what a missing switch left wrong.
 void Tracker::on_seen_running(const Event& event) {
   CpuHistory& history = cpu_waits_.cpu(event.cpu);
@@ -211,10 +233,7 @@ void Tracker::on_seen_running(const Event& event) {
   cpu_waits_.witness(event.cpu, event.time, event.tid);
   const bool agrees = history.confirm(event.time, event.tid);
   if (agrees && believed == event.tid) return;
-  if (Thread* gone = ledger.live(believed);
-      gone != nullptr && gone->phase == Phase::kRunning && gone->cpu == event.cpu) {
-    lose(*gone, event.time);
-  }
+  lose_holder(believed, event);
   Thread* thread = thread_at(event.tid, event.time);
   if (thread == nullptr) return;
   if (!agrees || thread->phase != Phase::kUnknown || !thread->missed_nothing) {

@@ -56,6 +56,7 @@ class Tracker {
   void on_wakeup(Thread& thread, Nanos time, int cpu);
   void on_birth(const Event& event, int tid, int cpu);
   void on_seen_running(const Event& event);
+  void on_exec(const Event& event, int old_tid);
   void on_descriptor(const Event& event, const Events::Slot& slot);
 
   // Null unless it is a target.
@@ -79,6 +80,8 @@ class Tracker {
   void enter(Thread& thread, Phase phase, Nanos time, int cpu);
   // An event that ended its phase is missing.
   void lose(Thread& thread, Nanos time);
+  // Another task is seen on the CPU that `tid` was thought to hold.
+  void lose_holder(int tid, const Event& event);
   Span blocked_span(const Thread& thread, Nanos from, Nanos to, bool goes_on) const;
   void account_behind(const Thread& thread, const Span& wait);
 

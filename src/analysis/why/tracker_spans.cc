@@ -8,7 +8,9 @@ namespace {
 constexpr Nanos kGlimpsePeriod = kSecond;
 // Following chains costs more than the rest of an event, and tells little of short waits.
 constexpr Nanos kShortestChased = 20 * kMicrosecond;
-constexpr int kMostChainSteps = 128;
+// A longer wait earns more steps.
+constexpr Nanos kFewestChainSteps = 128;
+constexpr Nanos kMostChainSteps = 2048;
 constexpr size_t kMostHoldersRemembered = 8;
 
 }  // namespace
@@ -77,6 +79,7 @@ void Tracker::apply_glimpse(Thread& thread, Nanos time) {
   const Thread::Glimpse glimpse = std::exchange(thread.glimpse, {});
   if (thread.phase != Phase::kUnknown || glimpse.time > time) return;
   enter(thread, Phase::kBlocked, glimpse.time, -1);
+  thread.saw_start = false;
   thread.leaving = glimpse.cause;
 }
 
@@ -141,6 +144,7 @@ void Tracker::enter(Thread& thread, Phase phase, Nanos time, int cpu) {
   account(thread, time, false);
   thread.phase = phase;
   thread.since = thread.accounted;
+  thread.saw_start = phase != Phase::kUnknown;
   thread.cpu = cpu;
   thread.missed_nothing = false;
   thread.glimpse = {};
@@ -159,6 +163,13 @@ Span Tracker::blocked_span(const Thread& thread, Nanos from, Nanos to, bool goes
   Span span{from, to, thread.leaving, thread.waker.thread};
   span.cause.other = thread.waker.other;
   if (!goes_on && thread.waker.time == 0) span.cause.other.agent = Agent::kUnseen;
+  if (span.cause.reason == Reason::kPollOne && span.cause.descriptor != kNoDescriptor) {
+    if (to < thread.polled.answered) {
+      span.cause.descriptor = kNoDescriptor;
+    } else if (thread.polled.writes) {
+      span.cause.reason = Reason::kPollWrite;
+    }
+  }
   // A semaphore that its waker waits on too is used as a lock, as Python's are.
   const Thread* waker = span.cause.reason == Reason::kSemaphore ? ledger.find(span.waker) : nullptr;
   if (waker != nullptr && waker->semaphore == thread.semaphore && thread.semaphore != 0) {
@@ -192,14 +203,20 @@ void Tracker::account(Thread& thread, Nanos time, bool goes_on) {
   for (const Span& span : spans) ledger.add(thread.id, span.cause, span.length());
   for (const Span& span :
        spans.size() > kMostHoldersRemembered ? std::span<const Span>(&whole, 1) : spans) {
-    thread.history.push(span);
+    if (thread.phase == Phase::kBlocked) {
+      thread.history.extend(thread.since, span);
+    } else {
+      thread.history.push(span);
+    }
+    ledger.sum_history(thread);
   }
   for (Listener* listener : listeners_) listener->on_spans(thread, spans);
 }
 
 void Tracker::account_behind(const Thread& thread, const Span& wait) {
   if (wait.length() < kShortestChased) return;
-  int steps = kMostChainSteps;
+  auto steps = static_cast<int>(
+      std::clamp(wait.length() / (100 * kMicrosecond), kFewestChainSteps, kMostChainSteps));
   for_each_root(ledger, wait, steps, [&](const Thread& root, const Span& span) {
     Cause cause = span.cause;
     if (state_of(cause.reason) == State::kBlocked) cause.other = {};
