@@ -5,6 +5,11 @@ option(RINGSIDE_TESTS "Build the tests and the benchmark's programs" OFF)
 option(RINGSIDE_WERROR "Treat warnings as errors" OFF)
 option(RINGSIDE_SANITIZE "Build with ASan, UBSan and the fuzzer's coverage; needs clang" OFF)
 
+# Several files at a time, which builds three times as fast. So the names in a layer's anonymous
+# namespaces must differ.
+option(CMAKE_UNITY_BUILD "" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "")
+
 include(cmake/Toolchain.cmake)
 include(cmake/Libraries.cmake)
 

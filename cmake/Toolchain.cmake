@@ -19,7 +19,8 @@ add_library(ringside_options INTERFACE)
 target_include_directories(ringside_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 # Designated initialisers leave out the members that keep their defaults.
 target_compile_options(ringside_options INTERFACE
-    -Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
+    -Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 if(RINGSIDE_WERROR)
   target_compile_options(ringside_options INTERFACE -Werror)
 endif()

@@ -1,7 +1,7 @@
 """Runs clang-tidy on every compiled file, except those whose inputs have passed before.
 
-Nearly all of its time goes to library headers, so the files of a target are checked several at a
-time, as one unit. The static analyser looks inside included files if the unit's name contains
+Nearly all of its time goes to library headers, so files are checked in the units that they are
+compiled in. The static analyser looks inside included files if the unit's name contains
 "UnifiedSource".
 """
 
@@ -9,10 +9,10 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,12 +20,12 @@ from typing import Iterator
 
 ROOT = Path(__file__).resolve().parents[2]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ringside" / "tidy"
-FILES_A_UNIT = 12
 SHALLOW_ANALYSIS = ["-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"]
 
 
 @dataclass
 class Unit:
+    compiled: Path
     sources: list[Path]
     flags: tuple[str, ...]
 
@@ -55,16 +55,14 @@ def inputs_by_source(build: Path) -> dict[Path, list[Path]]:
 
 
 def units(build: Path) -> Iterator[Unit]:
-    targets: dict[tuple[str, tuple[str, ...]], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        output = words.index("-o")
-        source = Path(entry["file"]).resolve()
-        if build not in source.parents:
-            targets[words[output + 1].split(".dir/")[0], tuple(words[1:output])].append(source)
-    for (_, flags), sources in targets.items():
-        for first in range(0, len(sources), FILES_A_UNIT):
-            yield Unit(sorted(sources)[first : first + FILES_A_UNIT], flags)
+        compiled = Path(entry["file"]).resolve()
+        sources = [compiled]
+        if compiled.parent.name == "Unity":
+            sources = [Path(name) for name in re.findall(r'#include "(.*)"', compiled.read_text())]
+        if written := [source for source in sources if build not in source.parents]:
+            yield Unit(compiled, written, tuple(words[1 : words.index("-o")]))
 
 
 def main(build: Path) -> int:
@@ -73,8 +71,8 @@ def main(build: Path) -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
 
     def check(unit: Unit) -> str:
-        flags = [*unit.flags, *SHALLOW_ANALYSIS]
-        read = [digest(path) for source in unit.sources for path in inputs[source]]
+        flags = [*unit.flags, *SHALLOW_ANALYSIS, "-Wno-unknown-warning-option"]
+        read = [digest(path) for path in inputs[unit.compiled] if path.parent.name != "Unity"]
         key = "\n".join(tool + flags + read).replace(str(ROOT), "")
         stamp = PASSED / hashlib.sha256(key.encode()).hexdigest()
         if stamp.exists():
