@@ -168,7 +168,7 @@ class BlkTrace final : public Analyzer {
     device.latencies[row].add(latency);
     device.heat_maps[row].add(event.time, latency);
     if (latency <= than_.value_or(kNever)) return;
-    context_->report.incident();
+    context_->report.incident(latency);
     const std::array notes = {Note{"device", device.name},
                               Note{"latency_ns", static_cast<int64_t>(latency)}};
     const std::string remark = fmt::format("(after {})", format_duration(latency));

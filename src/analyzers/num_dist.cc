@@ -55,7 +55,7 @@ class NumDist final : public Analyzer {
     if (than_ && value <= *than_) return;
     collector_.add(event);
     if (!than_) return;
-    context_->report.incident();
+    context_->report.incident(0);
     const std::array notes = {*result < 0 ? Note{"value", static_cast<double>(value)}
                                           : Note{"value", *result}};
     EventRow row = context_->row(event, !collector_.replaces_printing());

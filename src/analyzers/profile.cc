@@ -58,7 +58,7 @@ class Profile final : public Analyzer {
       ++below_threshold_;
       return;
     }
-    if (busier_than_) context_->report.incident();
+    if (busier_than_) context_->report.incident(0);
     samples_ += weight;
     collector_.add(event, weight);
     if (served_ != nullptr) add_to_windows(event, weight);

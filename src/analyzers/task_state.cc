@@ -121,7 +121,7 @@ class TaskState final : public Analyzer {
         count(event, role, tid, row, ended.length());
         if (row != kRun && ended.length() > than_.value_or(0) &&
             (than_ || with_stacks_ || wait_schema_ != nullptr)) {
-          if (than_) context_->report.incident();
+          if (than_) context_->report.incident(ended.length());
           tell_of_wait(event, role, tid, row, ended, now.note);
         }
       }

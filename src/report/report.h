@@ -75,8 +75,9 @@ class Report : public Messages {
   virtual void text(std::string_view text) = 0;
   // A line that replaces the last one, on a terminal only.
   virtual void progress(std::string_view line) = 0;
-  // --than has fired, so a flight recorder writes out what it holds.
-  virtual void incident() {}
+  // --than has fired, so a flight recorder writes out what it holds. The slow case took `length`;
+  // 0 if that is no time.
+  virtual void incident(Nanos /*length*/) {}
 
   // For --export, at the end: these must last until then.
   virtual void export_profile(const StackProfile& profile) = 0;

@@ -216,13 +216,13 @@ void EventLoop::attend_to_signals(Nanos now) {
       if (!reopened.ok()) report_.warn("{}; going on with the old file", reopened.error().cause);
     }
     print_bookkeeping(now, pipeline_);
-    report_.incident();
+    report_.incident(0);
   }
   if (parts_.signals.take(SIGUSR2)) {
     usage_.print(now, report_.renderer());
     print_sources(now, parts_.targets, parts_.session, pipeline_);
     print_bookkeeping(now, pipeline_);
-    report_.incident();
+    report_.incident(0);
   }
   if (parts_.signals.take(SIGWINCH)) report_.renderer().set_terminal(parts_.out.terminal());
 }

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "analysis/selection.h"
-#include "event/reading.h"
 #include "event/sample_extras.h"
-#include "event/totals.h"
 #include "run/aggregation.h"
+#include "run/option_checks.h"
 
 namespace ringside {
 
@@ -52,35 +51,7 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
   }
   const uint64_t limit = run.event_limit.value_or(stages_.outer_plan().default_limit);
   if (limit > 0) event_limit_ = limit;
-  if (!run.ordered && stages_.any(&Plan::needs_order)) {
-    return usage_error("--no-order: this run measures from one CPU's events to another's")
-        .with_fix("drop it");
-  }
-  const auto is_counted = [](const Binding& binding) { return binding.spec->is_counted(); };
-  if ((run.event_limit || rate_guard_) &&
-      std::any_of(bindings_.begin(), bindings_.end(), is_counted)) {
-    return usage_error("-N, --sampling-limit and --perfeval-* need samples, and counters give none")
-        .with_fix("end the run with --duration, or count with top");
-  }
-  if (run.event_limit && stages_.outer_plan().overwrite) {
-    return usage_error("-N keeps the first events and --overwrite the last")
-        .with_fix("drop -N; -m sets how many --overwrite keeps");
-  }
-  if (run.keep && !run.record) {
-    return usage_error("--keep says how much to record").with_fix("add --record FILE");
-  }
-  if (run.keep && std::any_of(bindings_.begin(), bindings_.end(), is_counted)) {
-    return usage_error("--keep holds recent events, and counters give none")
-        .with_fix("drop it; a recording of counts is small");
-  }
-  if (run.aggregate == Aggregation::Site::kKernel && !stages_.outer_plan().can_aggregate) {
-    return usage_error("--aggregate kernel: {} needs every event", invocation_.command->name)
-        .with_fix("drop it; it is for syscalls, task-state, rundelay, oncpu and kvm-exit");
-  }
-  if (run.histograms && !stages_.any(&Plan::has_histograms)) {
-    return usage_error("--hist: this run has no percentiles to draw")
-        .with_fix("drop it, or use a command that measures, such as syscalls or num-dist");
-  }
+  TRY(check_options_against_plan(invocation_, stages_));
   return report_.check_exports(stages_.any(&Plan::has_profile), stages_.any(&Plan::has_tables));
 }
 
@@ -244,8 +215,7 @@ void Pipeline::identify_released_task(Event& event, const Binding& binding) cons
   event.pid = task != nullptr ? task->pid : event.tid;
 }
 
-inline bool Pipeline::admits(const Event& event, const Channel& channel, uint64_t id,
-                             Binding& binding) {
+bool Pipeline::admits(const Event& event, const Channel& channel, uint64_t id, Binding& binding) {
   if (!channel.targets_only) {
     if (!concerns_target(event, *binding.spec, system_.tasks)) return false;
   } else if (repeats_ && repeats_->is_repeat(event, channel.spec, id, system_.tasks)) {
@@ -262,136 +232,21 @@ bool Pipeline::passes_filter(const Event& event, uint32_t spec) {
   return verdict > 0 || (verdict < 0 && binding.filter->is_unsigned());
 }
 
-[[gnu::noinline]] void Pipeline::on_other(Record record) {
-  const RecordTail tail = record.tail();
-  if (invocation_.run.verbosity > 2) {
-    report_.detail("record of type {} and {} bytes at {} on CPU {}", record.type(),
-                   record.bytes().size(), tail.time, tail.cpu);
+void Pipeline::idle() {
+  const bool incident = report_.take_incident();
+  for (Tap* tap : taps_) {
+    if (incident) tap->on_incident();
+    tap->on_idle();
   }
-  const Channel* channel = channels_.find(tail.id);
-  if (channel != nullptr && channel->role == Channel::Role::kEvent &&
-      record.type() >= PERF_RECORD_KSYMBOL && record.type() <= PERF_RECORD_TEXT_POKE) {
-    return on_side_band(record, *channel);
-  }
-  const auto verdict = execs_ ? execs_->judge(record, channel) : ExecWatch::Verdict::kOrdinary;
-  if (verdict == ExecWatch::Verdict::kOrdinary) apply(record, channel);
-  if (verdict == ExecWatch::Verdict::kDropped) on_dropped_process(tail.pid);
-}
-
-// Such a record, when an event asked for it, is that event's sample.
-void Pipeline::on_side_band(Record record, const Channel& channel) {
-  const RecordTail tail = record.tail();
-  if (!reach(tail.time)) return;
-  Event event{.time = tail.time, .cpu = tail.cpu, .pid = tail.pid, .tid = tail.tid, .period = 1};
-  event.payload = record.bytes().first(record.bytes().size() - sizeof tail);
-  address(event, channel.spec);
-  if (admits(event, channel, tail.id, bindings_[channel.spec])) deliver(event, channel.spec, false);
-}
-
-void Pipeline::apply(Record record, const Channel* channel) {
-  const RecordTail tail = record.tail();
-  if (tail.time >= next_boundary_) advance(tail.time);
-  if (!tells_of_mappings(record.type())) {
-    for (Tap* tap : taps_) tap->on_record(record, channel != nullptr && channel->targets_only);
-  }
-  if (record.type() == kGapRecord) {
-    on_gap(record);
-  } else if (record.type() == kReadingRecord) {
-    on_reading(record);
-  } else if (tells_of_totals(record.type())) {
-    on_totals(record);
-  } else if (record.type() == PERF_RECORD_THROTTLE || record.type() == PERF_RECORD_UNTHROTTLE) {
-    const bool stopped = record.type() == PERF_RECORD_THROTTLE;
-    accounts_.throttled += stopped ? 1 : 0;
-    stages_.for_each([&](Analyzer& analyzer) { analyzer.on_throttle(tail.cpu, stopped); });
-  } else if (record.type() == kStampClockRecord) {
-    report_.follow_stamp_clock(record, accounts_);
-  } else if (record.type() == kPeerRecord) {
-    (clocks_ ? *clocks_ : clocks_.emplace()).apply(record, system_.peers);
-  } else if (record.type() == kClockRecord) {
-    report_.renderer().set_wall_offset(
-        record.body<ClockBody>().value_or(ClockBody{}).wall_minus_run_clock);
-    system_.apply(record, nullptr);
-  } else if (record.type() == kMarkRecord && record.body<EmptyBody>()) {
-    const std::string_view line = record.text_after<EmptyBody>();
-    stages_.report(tail.time, false);
-    report_.renderer().status("mark", tail.time, line, std::array{Note{"text", line}});
-  } else {
-    system_.apply(record, channel);
-  }
-}
-
-void Pipeline::on_dropped_process(int pid) {
-  report_.warn(
-      "{}({}) is setuid or unreadable, so the kernel dropped its events at exec; at least its "
-      "first moments are missing, and any children from them",
-      system_.tasks.name(pid), pid);
-  accounts_.add("execs_dropped", "processes dropped at exec", 1);
-  system_.tasks.set_mappings_known(pid, false);
-  dropped_processes_.push_back(pid);
-}
-
-void Pipeline::on_reading(Record record) {
-  const std::optional<ReadingBody> body = record.body<ReadingBody>();
-  if (!body || body->spec >= bindings_.size()) {
-    accounts_.add("damaged", "damaged records", 1);
-    return;
-  }
-  const Binding& binding = bindings_[body->spec];
-  if (binding.spec->kind == EventSpec::Kind::kPmu) {
-    accounts_.add("readings", "counter readings", 1);
-  } else if (counts_nanoseconds(*binding.spec->schema)) {
-    accounts_.add("counted_ns", "ns counted", body->increase);
-  } else {
-    accounts_.events += body->increase;
-  }
-  counted_any_ = counted_any_ || body->increase > 0 || body->enabled > 0;
-  const RecordTail tail = record.tail();
-  binding.route.analyzer->on_reading({tail.time, body->taken, binding.route.slot, tail.cpu,
-                                      tail.tid, body->increase, body->enabled, body->running});
-}
-
-void Pipeline::on_totals(Record record) {
-  const uint64_t spec = record.body<uint64_t>().value_or(UINT64_MAX);
-  if (spec >= bindings_.size() || bindings_[spec].spec->kind != EventSpec::Kind::kKernelTotals) {
-    return accounts_.add("damaged", "damaged records", 1);
-  }
-  if (const auto tally =
-          record.type() == kTallyRecord ? record.body<KernelTally>() : std::nullopt) {
-    // These include the hits that came as slow cases.
-    accounts_.events = tally->events;
-    if (tally->lost > 0 && accounts_.lost == 0) {
-      report_.warn("the kernel could not count some events, so the totals are too low");
-    }
-    accounts_.lost = tally->lost;
-  }
-  bindings_[spec].route.analyzer->on_totals(record);
-}
-
-void Pipeline::on_gap(Record record) {
-  const GapBody body = record.body<GapBody>().value_or(GapBody{});
-  if (body.kind == GapBody::kTaskRecords) {
-    accounts_.add("task_records_lost", "task records lost", body.count);
-    if (!std::exchange(warned_of_task_loss_, true)) {
-      report_.warn("records about tasks were lost, so some names and stacks may be stale");
-    }
-    system_.distrust_mappings();
-    wants_rescan_ = true;
-    return;
-  }
-  if (record.time() >= deadline_) return;
-  const Gap gap{record.tail().cpu, record.time(), body.to, body.count};
-  accounts_.lost += gap.count;
-  if (gap.count == 0) accounts_.add("gaps_uncounted", "gaps of unknown size", 1);
-  if (!giving_up_) report_.renderer().gap(gap, accounts_.lost);
-  report_.draw_gap(gap);
-  if (rate_guard_) rate_guard_->count(gap);
-  stages_.for_each([&](Analyzer& analyzer) { analyzer.on_gap(gap); });
 }
 
 void Pipeline::skip(Nanos from, Nanos to) {
-  stages_.skip(from, to);
-  report_.notice("the recording skips {} here", format_duration(to - from));
+  if (from == to) {
+    report_.notice("the start of the recorded run was not kept");
+  } else {
+    stages_.skip(from, to);
+    report_.notice("the recording skips {} here", format_duration(to - from));
+  }
   accounts_.add("skips", "stretches not kept", 1);
   stages_.for_each([&](Analyzer& analyzer) { analyzer.on_gap({.from = from, .to = to}); });
   if (rate_guard_) rate_guard_->begin(to);

@@ -65,7 +65,9 @@ class Pipeline {
   void deliver(const Event& event, uint32_t spec, bool late);
   // Any but a sample. `channel` is null for a record of Ringside's own.
   void apply(Record record, const Channel* channel);
-  // A recording has nothing between these times.
+  // Time stands still, since it is that of a peer which has fallen silent.
+  void idle();
+  // A recording has nothing between these times or, if they are equal, before them.
   void skip(Nanos from, Nanos to);
 
   // -N or --sampling-limit has ended the run.

@@ -6,7 +6,7 @@
 #include "run/recording/recorder.h"
 #include "run/recording/recording_file.h"
 #include "run/recording/replayer.h"
-#include "run/streams/streams.h"
+#include "run/streams/pull_loop.h"
 
 namespace ringside {
 namespace {
@@ -24,7 +24,14 @@ Result<> check_replay_options(const Invocation& invocation) {
     return usage_error("--{} is about a live run, and the recording has settled it", option.name)
         .with_fix("drop it");
   }
-  if (invocation.run.targets.workload.empty()) return {};
+  const RunOptions& run = invocation.run;
+  std::vector<std::string> written = run.exports;
+  if (run.output) written.push_back(*run.output);
+  for (const std::string& path : written) {
+    if (!is_same_file(path, run.replay.value_or(""))) continue;
+    return usage_error("'{}' is the file of --replay", path).with_fix("write to another");
+  }
+  if (run.targets.workload.empty()) return {};
   return usage_error("a replay runs no workload").with_fix("drop it, or --replay");
 }
 
@@ -56,6 +63,9 @@ class ReplayRun final : public Machine {
     report.renderer().set_terminal(out_.terminal());
     TRY(replayer_.plan(options_.record ? witness_ : replayer_.catalog(), commands));
     TRY(streams_.plan());
+    if (std::ranges::all_of(pipeline_.stages().specs(), &EventSpec::is_pulled)) {
+      TRY(PullLoop::check_options(pipeline_.invocation()));
+    }
     if (options_.record) {
       Sink& sink = *TRY(report.open_recording(*options_.record));
       recorder_.emplace(pipeline_, witness_, replayer_.describe(), sink);

@@ -26,13 +26,6 @@ std::string flame_graph_path(const std::string& name) {
   return as_named ? name : name + ".folded";
 }
 
-bool is_same_file(const std::string& path, const std::string& other_path) {
-  struct stat one {};
-  struct stat other {};
-  return ::stat(path.c_str(), &one) == 0 && ::stat(other_path.c_str(), &other) == 0 &&
-         one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
 Error same_file_twice(const std::string& path) {
   return usage_error("two outputs would go to '{}'", path).with_fix("rename one, or give an alias");
 }
@@ -139,6 +132,14 @@ void RunReport::progress(std::string_view line) {
   }
   err_.flush();
   progress_pending_ = true;
+}
+
+void RunReport::incident(Nanos length) {
+  incident_ = true;
+  const std::optional<Nanos>& keep = invocation_.run.keep;
+  if (length < keep.value_or(kNever) || std::exchange(warned_of_short_keep_, true)) return;
+  warn("a slow case took {}, so the recording may lack its start; raise --keep {}",
+       format_duration(length), format_duration(keep.value_or(0)));
 }
 
 void RunReport::erase_progress() {

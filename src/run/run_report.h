@@ -53,7 +53,7 @@ class RunReport final : public Report {
   void profile(const StackProfile& profile, Nanos time) override;
   void text(std::string_view text) override { renderer().text(text); }
   void progress(std::string_view line) override;
-  void incident() override { incident_ = true; }
+  void incident(Nanos length) override;
   void export_profile(const StackProfile& profile) override;
   void export_heat_map(const HeatMap& heat_map) override;
   Timeline* export_timeline(bool in_page) override;
@@ -115,6 +115,7 @@ class RunReport final : public Report {
   std::optional<Error> failure_;
   Origin origin_;
   bool incident_ = false;
+  bool warned_of_short_keep_ = false;
   bool muted_ = false;
   std::optional<int> progress_rows_;
   bool progress_pending_ = false;

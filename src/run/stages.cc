@@ -21,7 +21,7 @@ class Relay final : public Report {
   void profile(const StackProfile& profile, Nanos time) override { next_.profile(profile, time); }
   void text(std::string_view text) override { next_.text(text); }
   void progress(std::string_view /*line*/) override {}
-  void incident() override { next_.incident(); }
+  void incident(Nanos length) override { next_.incident(length); }
   void export_profile(const StackProfile& profile) override { next_.export_profile(profile); }
   void export_heat_map(const HeatMap& heat_map) override { next_.export_heat_map(heat_map); }
   Timeline* export_timeline(bool in_page) override { return next_.export_timeline(in_page); }

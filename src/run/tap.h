@@ -20,6 +20,8 @@ class Tap {
   // Nothing older than `time` follows, but what is late. It is called between events and at least
   // five times a second. `end` is the run's, or kNever.
   virtual void on_progress(Nanos time, Nanos end) = 0;
+  // No progress is to be expected for now, so nothing should wait for it.
+  virtual void on_idle() {}
   // A replay has nothing from the last progress to `time`.
   virtual void on_skip(Nanos /*time*/) {}
   // --than has fired, or the user has sent a signal.

@@ -143,7 +143,7 @@ TEST(FlightRecorder, KeepsWhatCameBeforeEachIncidentAndTheEnd) {
   EXPECT_EQ(ticks_in(outcome), "18 19 1020 38 39 1040 58 59 60");
   EXPECT_EQ(lines_with(outcome.out, " server ").size(), 9U);
   EXPECT_EQ(lines_with(outcome.err, "the recording skips").size(), 2U);
-  EXPECT_TRUE(outcome.err.ends_with("9 events, 0 lost, 2 stretches not kept\n")) << outcome.err;
+  EXPECT_TRUE(outcome.err.ends_with("9 events, 0 lost, 3 stretches not kept\n")) << outcome.err;
 }
 
 TEST(FlightRecorder, NoPairAndNoIntervalSpansWhatWasNotKept) {
@@ -169,6 +169,31 @@ TEST(Recorder, NeverHoldsASecondBack) {
     written = batch.head().watermark;
   }
   EXPECT_GE(written, 60 * kSecond);
+}
+
+TEST(FlightRecorder, WarnsOfACaseThatOutlastsIt) {
+  const std::string err =
+      a_long_minute()
+          .record({"multi-trace", "-e", "demo:tick", "--cycle", "--than", "1ms", "--keep", "500ms"})
+          .err;
+  EXPECT_EQ(lines_with(err, "may lack its start; raise --keep").size(), 1U) << err;
+}
+
+TEST(Replay, AShortfallSurvivesBeingRecordedAgain) {
+  const std::string part = two_processes().record({"trace", "-e", "demo:tick//cpus=0/"}).recording;
+  const std::string again =
+      Scenario::replay(part, {"top", "-e", "demo:tick//cpus=0-1/", "--record=x"}).recording;
+  const std::string err = Scenario::replay(again, {"top", "-e", "demo:tick//cpus=0-1/"}).err;
+  EXPECT_EQ(lines_with(err, "recorded only on CPUs 0").size(), 1U) << err;
+}
+
+TEST(Replay, WarnsThatChildrenWereNotRecorded) {
+  Scenario s = two_processes();
+  s.target(20);
+  const std::string file =
+      s.record({"trace", "-e", "demo:tick", "-p", "20", "--no-inherit"}).recording;
+  const std::string err = Scenario::replay(file, {"top", "-e", "demo:tick", "-p", "20"}).err;
+  EXPECT_EQ(lines_with(err, "made with -p 20 --no-inherit, so it may lack").size(), 1U) << err;
 }
 
 TEST(FlightRecorder, NeedsARecordingOfEvents) {

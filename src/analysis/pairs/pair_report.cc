@@ -101,7 +101,7 @@ void PairReport::measure(const Pair& pair, Cell* cell) {
   ++pairs_held_;
   if (is_slow) {
     saw_slow_pair_ = any_slow_pair_ = true;
-    context_->report.incident();
+    context_->report.incident(latency);
   }
   if (!printer_ || is_slow || latency < options_->lower.value_or(0)) show(pair);
 }

@@ -102,7 +102,7 @@ void Stalls::close(const Thread& thread, Open& open, bool ended, bool counts_dor
     for (const auto& [holder, length] : open.cpu_waits) add(holder, length);
     if (stall.parts.empty()) add({.reason = Reason::kCpuUnknown}, open.to - open.from);
     ++count_;
-    context_.report.incident();
+    context_.report.incident(open.to - open.from);
   }
   open.from = open.to;
   open.block = {};

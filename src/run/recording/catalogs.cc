@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "event/totals.h"
 
 namespace ringside {
 namespace {
@@ -152,6 +153,12 @@ Error RecordedCatalog::lacks(std::vector<std::string> missing) {
     if (!holds(source) && std::count(missing.begin(), missing.end(), source) == 0) {
       missing.push_back(source);
     }
+  }
+  const std::vector<Fact>& facts = description_.notes.facts;
+  if (std::ranges::any_of(
+          facts, [](const Fact& fact) { return fact.kind == kTotalsFact && fact.known; })) {
+    return failure("the recording has only the kernel's totals, and no {}", first_few(missing))
+        .with_fix("replay it with the options of: " + description_.command_line);
   }
   std::set<std::string> held;
   for (const Schema* schema : recorded_) held.insert(schema->full_name());

@@ -129,7 +129,15 @@ EventMatch match_of(uint32_t index, const EventDescription& has, EventDescriptio
     wanted.filter =
         match.checks_filter ? fmt::format("({})&&({})", has.filter, wanted.filter) : has.filter;
   }
-  if (wanted.cpus.empty()) wanted.cpus = has.cpus;
+  match.cpus = wanted.cpus;
+  const IdList shared = intersect(wanted.cpus, has.cpus);
+  if (!has.cpus.empty()) wanted.cpus = shared.empty() ? has.cpus : shared;
+  wanted.exclude = {wanted.exclude.user || has.exclude.user,
+                    wanted.exclude.kernel || has.exclude.kernel, has.exclude.host,
+                    has.exclude.guest};
+  if (has.stack.max_depth != 0 && wanted.stack.max_depth - 1 >= has.stack.max_depth) {
+    wanted.stack.max_depth = has.stack.max_depth;  // 0, for no limit, wraps above
+  }
   wanted.stack.user = wanted.stack.user && has.stack.user;
   wanted.stack.kernel = wanted.stack.kernel && has.stack.kernel;
   wanted.read_period = has.read_period;

@@ -15,6 +15,7 @@ struct EventMatch {
   bool checks_cpu = false;
   bool checks_mode = false;  // user or kernel
   StackRequest frames_kept;
+  IdList cpus;
   // What the replay can give of that spec, in case it is recorded or pushed again.
   EventDescription result;
 };

@@ -66,15 +66,24 @@ void Recorder::on_progress(Nanos time, Nanos end) {
   // A write for each of many incidents would make the batches small.
   if (span >= (incident_ ? kLongestBatch / 5 : kLongestBatch)) {
     finish_batch();
-    if (flight_ && std::exchange(incident_, false)) {
-      flight_->write_out(file_);
-      const auto level = std::exchange(told_of_incident_, true) ? Messages::Level::kDetail
-                                                                : Messages::Level::kNotice;
-      messages_.say(level, "the flight recorder wrote out what it held, and goes on");
-    }
+    write_if_wanted();
   }
   if (flight_ && !incident_) flight_->trim(head_.watermark);
   if (!flight_) incident_ = false;
+}
+
+void Recorder::on_idle() {
+  if (head_.is_opening) return;
+  if (batcher_.writer().size() > 0) finish_batch();
+  write_if_wanted();
+}
+
+void Recorder::write_if_wanted() {
+  if (!flight_ || !std::exchange(incident_, false)) return;
+  flight_->write_out(file_);
+  const bool told = std::exchange(told_of_incident_, true);
+  messages_.say(told ? Messages::Level::kDetail : Messages::Level::kNotice,
+                "the flight recorder wrote out what it held, and goes on");
 }
 
 void Recorder::on_skip(Nanos time) {

@@ -19,6 +19,7 @@ class Recorder final : public Tap {
   void on_event(const Event& event, uint32_t spec, bool late) override;
   void on_record(Record record, bool of_targets) override;
   void on_progress(Nanos time, Nanos end) override;
+  void on_idle() override;
   void on_skip(Nanos time) override;
   void on_incident() override { incident_ = true; }
   void on_finish(Nanos end, const Accounts& accounts, uint64_t abandoned) override;
@@ -26,6 +27,7 @@ class Recorder final : public Tap {
  private:
   void prepare_for(Nanos time);
   void finish_batch();
+  void write_if_wanted();
 
   Messages& messages_;
   Sink& file_;

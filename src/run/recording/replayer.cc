@@ -38,6 +38,12 @@ Result<TargetKind> Replayer::choose_targets() {
     return usage_error("the recording does not tell which cgroup a task was in")
         .with_fix("choose with -p, -t or -C, or record that cgroup");
   }
+  const std::string& kept = description_.target_options;
+  if ((options.inherit && !description_.children_inherit) ||
+      (!options.processes.empty() && (kept.starts_with("-t ") || kept.find(" -t ") != kept.npos))) {
+    pipeline_.report().warn("the recording was made with {}, so it may lack threads and children",
+                            kept.empty() ? "--no-inherit" : kept);
+  }
   targets_.emplace(pipeline_, Tasks::Rules{recorded == TargetKind::kWholeMachine,
                                            description_.children_inherit});
   TRY(targets_->read(options));
@@ -148,6 +154,8 @@ void Replayer::begin_or_skip_to(const BatchHead& head) {
     pipeline_.skip(reached_, head.from);
     reached_ = head.from;
   }
+  // Only a flight recorder's opening has a time.
+  lacks_start_ = lacks_start_ || (head.is_opening && head.from > 0);
   if (begun_ || head.is_opening) return;
   begun_ = true;
   reached_ = start_ = head.from;
@@ -155,6 +163,7 @@ void Replayer::begin_or_skip_to(const BatchHead& head) {
     pipeline_.set_deadline(deadline_ = start_ + *duration);
   }
   pipeline_.begin(start_);
+  if (lacks_start_) pipeline_.skip(start_, start_);
 }
 
 inline void Replayer::take_event() {
@@ -182,7 +191,7 @@ inline void Replayer::take_event() {
 bool Replayer::admits(const Event& event, const Feed& feed) {
   const EventMatch& match = *feed.match;
   const Exclusions& exclude = feed.wanted->exclude;
-  if (match.checks_cpu && !contains(match.result.cpus, event.cpu)) return false;
+  if (match.checks_cpu && !contains(match.cpus, event.cpu)) return false;
   if (match.checks_mode && (event.in_kernel ? exclude.kernel : exclude.user)) return false;
   if (match.checks_targets && event.host == kThisHost &&
       !concerns_target(event, *feed.wanted, pipeline_.system().tasks)) {

@@ -67,6 +67,7 @@ class Replayer {
   RecordBytes renumbered_;
   bool holds_totals_ = false;  // made in the kernel
   bool begun_ = false;
+  bool lacks_start_ = false;
   Nanos start_ = 0;
   Nanos reached_ = 0;
   Nanos deadline_ = kNever;

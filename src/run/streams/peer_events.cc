@@ -29,6 +29,13 @@ void tell_of_differences(const PeerEvents::Feed& feed, const EventDescription& s
   if (!sent.filter.empty() && sent.filter != spec.filter) {
     messages.notice("{} sends {} only where {}", peer, name, sent.filter);
   }
+  if (!sent.cpus.empty() && sent.cpus != spec.cpus) {
+    messages.notice("{} sends {} only from CPUs {}", peer, name, format_id_list(sent.cpus));
+  }
+  if (!sent.while_running && !sent.task_fields.empty()) {
+    messages.notice("if {} has targets, it sends {} only where {} is one", peer, name,
+                    join(sent.task_fields, " or "));
+  }
 }
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace ringside {
 
 Result<> PullLoop::check_options(const Invocation& invocation) {
   constexpr std::string_view kLocalOptions[] = {
-      "cpus",       "pids",      "tids",   "cgroups", "cgroup-of",     "no-inherit",
-      "mmap-pages", "watermark", "unwind", "max-cpu", "perfeval-cpus", "perfeval-pids",
+      "cpus",       "pids",      "tids",   "cgroups",       "cgroup-of",     "no-inherit",
+      "mmap-pages", "watermark", "unwind", "perfeval-cpus", "perfeval-pids",
   };
   for (const Option& option : invocation.options.all()) {
     if (option.given.empty() || std::ranges::count(kLocalOptions, option.name) == 0) continue;
@@ -41,6 +41,11 @@ Result<int> PullLoop::run() {
   if (only_files_ && parts_.workload != nullptr) {
     return usage_error("a run that pulls only files ends with them").with_fix("drop the workload");
   }
+  if (only_files_ && parts_.serving != nullptr) {
+    return usage_error("a run that pulls only files ends before anyone can scrape it")
+        .with_fix("drop --listen");
+  }
+  if (options_.cpu_budget) budget_.emplace(*options_.cpu_budget, 1, report);
   if (options_.duration && !only_files_) stop_time_ = launched_ + *options_.duration;
   if (options_.usage_period) next_usage_ = launched_ + *options_.usage_period;
   if (parts_.workload != nullptr) TRY(parts_.workload->release());
@@ -58,6 +63,7 @@ Result<int> PullLoop::run() {
     attend();
   }
   finish();
+  TRY(std::move(health_));
   if (report.failure()) return *report.failure();
   if (std::optional<Error> error = parts_.streams.failure()) return *error;
   return workload_status_.value_or(0);
@@ -142,7 +148,7 @@ void PullLoop::attend() {
   }
   if (signals.take(SIGUSR2) || reopens) {
     print_bookkeeping(merged, pipeline_);
-    report.incident();
+    report.incident(0);
   }
   if (signals.take(SIGWINCH)) report.renderer().set_terminal(parts_.out.terminal());
   if (now >= next_usage_) {
@@ -151,12 +157,14 @@ void PullLoop::attend() {
   }
   if (start_ && now >= next_tick_) {
     next_tick_ = now + 200 * kMillisecond;
+    if (std::exchange(merged_at_tick_, merged) == merged) pipeline_.idle();
+    if (budget_) health_ = budget_->check(now, read_clock(CLOCK_PROCESS_CPUTIME_ID));
     const Interval so_far{*start_, std::max(merged, *start_)};
     pipeline_.stages().for_each([&](Analyzer& analyzer) { analyzer.on_tick(so_far); });
   }
   stopping_ = now >= stop_time_ || merged >= deadline_ || pipeline_.done() || workload_status_ ||
               signals.stop_requested() || parts_.out.broken() || report.failure() ||
-              parts_.streams.has_failed();
+              parts_.streams.has_failed() || !health_.ok();
 }
 
 void PullLoop::finish() {

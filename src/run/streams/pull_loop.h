@@ -3,6 +3,7 @@
 #include "event/queue_source.h"
 #include "kernel/clock.h"
 #include "run/clock_follower.h"
+#include "run/cpu_budget.h"
 #include "run/output.h"
 #include "run/self_report.h"
 #include "run/streams/streams.h"
@@ -49,6 +50,8 @@ class PullLoop {
   Puller& puller_;
   QueueSource queue_;
   UsageMeter usage_;
+  std::optional<CpuBudget> budget_;
+  Result<> health_;
 
   // On this machine's clock.
   Nanos launched_ = 0;
@@ -58,6 +61,7 @@ class PullLoop {
   // On the events'.
   std::optional<Nanos> start_;
   Nanos deadline_ = kNever;
+  Nanos merged_at_tick_ = 0;
 
   int64_t wall_offset_ = 0;
   bool only_files_ = false;

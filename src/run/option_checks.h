@@ -1,0 +1,10 @@
+#pragma once
+
+#include "run/stages.h"
+
+namespace ringside {
+
+// Refuses a common option that the planned commands could only ignore.
+Result<> check_options_against_plan(const Invocation& invocation, Stages& stages);
+
+}  // namespace ringside
