@@ -16,6 +16,7 @@ class IrqOff final : public TickCommand {
   }
 
   Result<Plan> plan(const Context& context) override {
+    report_ = &context.report;
     longest_ = than_.value_or(period_ ? 2 * *period_ : 10 * kMillisecond);
     const Nanos period =
         period_.value_or(std::clamp(longest_ / 2, TimerTicks::kShortestPeriod, kMillisecond));
@@ -35,10 +36,12 @@ class IrqOff final : public TickCommand {
   bool prints(const Event& /*event*/, const TimerTicks::Tick& tick) override {
     if (tick.elapsed <= longest_) return false;
     unjudged_ += tick.follows_gap ? 1 : 0;
+    if (!tick.follows_gap) report_->incident(tick.elapsed);
     return !tick.follows_gap;
   }
 
   std::optional<Nanos> period_;
+  Report* report_ = nullptr;
   std::optional<Nanos> than_;
   Nanos longest_ = 0;
   uint64_t unjudged_ = 0;

@@ -184,6 +184,7 @@ class KvmExit final : public Analyzer {
   }
 
   void print_slow(const KeptEvent& exit, const Event& entry) {
+    context_->report.incident(entry.time - exit.event().time);
     printer_->print(exit, &entry, entry.time, static_cast<uint32_t>(entry.tid), entry.tid);
   }
 
