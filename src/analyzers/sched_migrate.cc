@@ -52,12 +52,14 @@ class SchedMigrate final : public Analyzer {
     const Schema* schema = TRY(context.catalog.find("sched:sched_migrate_task"));
     from_ = TRY(schema->require("orig_cpu"));
     to_ = TRY(schema->require("dest_cpu"));
+    const Field* pid = TRY(schema->require("pid"));
+    const StackRequest stack = TRY(stacks_.request());
     const EventSpec spec{.schema = schema,
                          .filter = filter_.value_or(""),
                          .on_every_cpu = true,
                          .scope = EventSpec::Scope::kNamedTask,
-                         .task_fields = {TRY(schema->require("pid"))},
-                         .stack = TRY(stacks_.request())};
+                         .task_fields = {pid},
+                         .stack = stack};
     bool any_cache = false;
     for (const int cpu : parse_id_list(cpu_file(context.catalog, "online")).value_or({})) {
       any_cache = !mates_of(cpu).last_level.empty() || any_cache;

@@ -110,8 +110,9 @@ class Top final : public Analyzer {
   };
 
   Result<> add_slot(const Selected& selected) {
-    Slot slot{TRY(selected.compile("key", *context_)), TRY(selected.compile("comm", *context_)),
-              columns_.size()};
+    std::optional<Expression> key = TRY(selected.compile("key", *context_));
+    std::optional<Expression> comm = TRY(selected.compile("comm", *context_));
+    Slot slot{std::move(key), std::move(comm), columns_.size()};
     if (selected.is_command()) {
       for (const char* unused : {"top-by", "top-add", "printkey"}) {
         TRY(selected.compile(unused, *context_));

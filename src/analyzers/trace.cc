@@ -20,8 +20,8 @@ class Trace final : public Analyzer {
     context_ = &context;
     Plan plan{.overwrite = overwrite_, .prints_every_event = true};
     for (Selected& selected : TRY(select_events(selectors_, stacks_, context))) {
-      slots_.push_back(
-          {selected.alias, TRY(selected.compile("exec", context)), selected.spec.push.empty()});
+      std::optional<Expression> action = TRY(selected.compile("exec", context));
+      slots_.push_back({selected.alias, std::move(action), selected.spec.push.empty()});
       plan.has_profile = plan.has_profile || selected.spec.stack.wanted() || selected.is_command();
       plan.events.push_back(std::move(selected.spec));
     }

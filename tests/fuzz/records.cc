@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "event/reading.h"
 #include "event/stamp_clock.h"
+#include "event/totals.h"
 #include "fuzz/rig.h"
 #include "fuzz/target.h"
 #include "kernel/perf_attr.h"
@@ -73,6 +74,7 @@ class Story {
 
   RecordBytes sample(const RecordTail& where);
   void put_payload(const Schema& schema);
+  RecordBytes totals(const RecordTail& tail);
   RecordBytes other(uint8_t kind, RecordTail tail);
 
   Pipeline& pipeline_;
@@ -92,6 +94,9 @@ Result<> Story::open() {
     const auto index = static_cast<uint32_t>(layouts_.size());
     layouts_.push_back(
         {attr.sample_type, attr.sample_regs_user, attr.sample_regs_intr, attr.read_format});
+    if (spec.kind == EventSpec::Kind::kKernelTotals) {
+      layouts_.back() = {kBaseSampleType | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW};
+    }
     channels.bind(index + 1, channels.add({.spec = index, .layout = layouts_.back()}));
     if (!spec.filter.empty()) TRY(pipeline_.filter_in_user_space(index));
   }
@@ -145,7 +150,13 @@ RecordBytes Story::sample(const RecordTail& where) {
                                       : address());
     }
   }
-  if (has(PERF_SAMPLE_RAW)) put_payload(*pipeline_.stages().specs()[index].schema);
+  const EventSpec& spec = pipeline_.stages().specs()[index];
+  if (spec.kind == EventSpec::Kind::kKernelTotals) {
+    put_value(uint32_t{sizeof(SlowPart) + 4});
+    for (size_t at = 0; at <= sizeof(SlowPart); at += 4) put_value(uint32_t{draw_.byte()});
+  } else if (has(PERF_SAMPLE_RAW)) {
+    put_payload(*spec.schema);
+  }
   if (has(PERF_SAMPLE_REGS_USER)) {
     const uint64_t abi = draw_.byte() % 3;
     put_value(abi);
@@ -186,6 +197,22 @@ void Story::put_payload(const Schema& schema) {
   payload.resize((payload.size() + 4 + 7) / 8 * 8 - 4);
   put_value(static_cast<uint32_t>(payload.size()));
   put(payload);
+}
+
+RecordBytes Story::totals(const RecordTail& tail) {
+  const uint8_t kind = draw_.byte() % 3;
+  if (kind == 1) {
+    const LongSlice slice{0, tail.time - draw_.number(), tail.time, tail.tid, tail.cpu};
+    return make_record(kSliceRecord, slice, tail);
+  }
+  if (kind == 2) return make_record(kTallyRecord, KernelTally{0, draw_.number()}, tail);
+  Totals row{0, kSecond, tail.time, draw_.byte(), draw_.byte(), tail.tid, tail.cpu};
+  row.first_bucket = draw_.number();
+  for (int count = 0; count < 3; ++count) {
+    row.summary.add(draw_.number());
+    ++row.counts[draw_.byte() % Totals::kBuckets];
+  }
+  return make_record(kTotalsRecord, row, tail);
 }
 
 RecordBytes Story::other(uint8_t kind, RecordTail tail) {
@@ -234,6 +261,8 @@ RecordBytes Story::other(uint8_t kind, RecordTail tail) {
       for (uint64_t& number : body) number = draw_.number();
       return make_record(kTypes[draw_.byte() % std::size(kTypes)], body, tail, draw_.text());
     }
+    case 14:
+      return totals(tail);
     default: {
       // Any other of the kernel's, with any body.
       const uint32_t type = draw_.byte() % PERF_RECORD_MAX;
@@ -247,23 +276,28 @@ RecordBytes Story::other(uint8_t kind, RecordTail tail) {
 
 // Gives the recording, if asked for one.
 Result<std::string> play_story(std::string_view input, bool records) {
-  static testing::FakeCatalog catalog = make_catalog();
+  static testing::FakeCatalog catalogs[] = {make_catalog(), make_catalog()};
+  catalogs[1].facts[fmt::format("{} *", kTotalsFact)] = "";
   Draw head(input);
   const uint8_t command = head.byte();
   const uint8_t switches = head.byte();
   KeptSink file;
-  WitnessCatalog witness(catalog);
+  std::optional<WitnessCatalog> witness;
   const std::unique_ptr<Rig> rig = Rig::make(command_line(command, switches));
   if (!rig) return usage_error("the command line is refused");
   Pipeline& pipeline = rig->pipeline();
+  // Else --aggregate auto would never take user space.
+  const bool in_kernel =
+      pipeline.invocation().command_line.find("--aggregate") != std::string::npos;
+  testing::FakeCatalog& catalog = catalogs[in_kernel ? 1 : 0];
   records = records || switches >= 0x80;
   const bool has_targets = !pipeline.invocation().run.targets.processes.empty();
-  TRY(pipeline.plan(records ? static_cast<Catalog&>(witness) : catalog, command_set(),
-                    has_targets ? TargetKind::kTasks : TargetKind::kWholeMachine));
+  TRY(pipeline.plan(records ? static_cast<Catalog&>(witness.emplace(catalog)) : catalog,
+                    command_set(), has_targets ? TargetKind::kTasks : TargetKind::kWholeMachine));
   Story story(pipeline, head.bytes(input.size()));
   TRY(story.open());
   std::optional<Recorder> recorder;
-  if (records) recorder.emplace(pipeline, witness, describe_run(pipeline), file);
+  if (records) recorder.emplace(pipeline, *witness, describe_run(pipeline), file);
   story.tell();
   return std::string(file.buffer().view());
 }

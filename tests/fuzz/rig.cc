@@ -38,13 +38,18 @@ constexpr std::string_view kCommandLines[] = {
     "event-care -e demo:tick,demo:tock",
     "sched-migrate --detail",
     "why -p 5000001 --than 1us --export fuzz.html",
-    "hrcount -e demo:tick --period 1ms -i 5 --perins",
+    "hrcount -e demo:tick --period 1ms --perins",
     "hrtimer -e demo:tick --period 1ms -g tick>0",
     "irq-off --period 100us --than 300us",
     "watchdog",
     "percpu-stat",
     "hwstat",
     "ldlat-loads --than 2",
+    "syscalls --aggregate kernel --perins --than 1ns --hist",
+    "task-state --aggregate kernel --than 1ns -g --export fuzz.html",
+    "rundelay --aggregate kernel --than 1ns",
+    "oncpu --aggregate kernel",
+    "kvm-exit --aggregate kernel --than 1ns",
 };
 
 }  // namespace
@@ -108,7 +113,7 @@ size_t command_line_count() { return std::size(kCommandLines); }
 
 std::vector<std::string> command_line(size_t index, uint8_t switches) {
   constexpr std::string_view kSwitches[] = {
-      "-i5", "--json", "-vvv", "-p5000002,web", "--perfeval-cpus=0,1", "--duration=20ms", "-N9"};
+      "-i10", "--json", "-vvv", "-p5000002,web", "--perfeval-cpus=0,1", "--duration=20ms", "-N9"};
   const std::vector<std::string_view> given =
       split_words(kCommandLines[index % command_line_count()]);
   std::vector<std::string> words(given.begin(), given.end());

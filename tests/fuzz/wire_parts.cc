@@ -33,9 +33,12 @@ std::string to_parts(std::string_view wire) {
     const std::string type(1, static_cast<char>(block->type));
     if (block->type == BlockType::kDescription) {
       Description description = decode_description(block->body).take();
-      for (EventDescription& event : description.events) add("F", std::exchange(event.format, {}));
-      std::erase_if(description.notes.facts,
-                    [](const Fact& fact) { return fact.kind == "format"; });
+      for (EventDescription& event : description.events) {
+        std::erase_if(description.notes.facts, [&](const Fact& fact) {
+          return fact.kind == "format" && fact.answer == event.format;
+        });
+        add("F", std::exchange(event.format, {}));
+      }
       description.host = description.kernel = description.command_line = "seed";
       add(type, encode_description(description));
     } else if (block->type == BlockType::kBatch) {

@@ -52,6 +52,12 @@ TEST(HostileRecording, APeersRecordNamesNoHostBeyondTheLimit) {
   EXPECT_EQ(lines_with(outcome.out + outcome.err, "clock of far").size(), 1U);
 }
 
+// The sanitizers' build would see the key's expression leak.
+TEST(HostileRecording, MayLackTheFieldOfALaterAttribute) {
+  const std::string file = Scenario().record({"trace", "-e", "demo:tick"}).recording;
+  EXPECT_EQ(Scenario::replay(file, {"top", "-e", "demo:tick//key=n/comm=text/"}).status, 2);
+}
+
 TEST(HostileRecording, ItsNamesStayWithinTheNamesOfOurFiles) {
   const ScratchFolder folder;
   Scenario s;

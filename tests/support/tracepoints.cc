@@ -78,7 +78,8 @@ Result<std::string> FakeCatalog::fact(std::string_view kind, std::string_view su
     next->second.pop_front();
     return answer;
   }
-  const auto found = facts.find(fmt::format("{} {}", kind, subject));
+  auto found = facts.find(fmt::format("{} {}", kind, subject));
+  if (found == facts.end()) found = facts.find(fmt::format("{} *", kind));
   if (found == facts.end()) return system_error(ENOENT, fmt::format("cannot read {}", subject));
   return found->second;
 }

@@ -25,7 +25,7 @@ class FakeCatalog final : public Catalog {
   Result<std::string> fact(std::string_view kind, std::string_view subject) override;
 
   bool cycle_counter = false;
-  std::map<std::string, std::string> facts;  // by "KIND SUBJECT"
+  std::map<std::string, std::string> facts;  // by "KIND SUBJECT", or "KIND *" for any
   // Answers that change: these come first, each once.
   std::map<std::string, std::deque<std::string>> next_facts;
 
