@@ -69,9 +69,10 @@ def test_live_blocks():
 
 
 def test_threads_of_the_scheduler():
-    switches = (event(0, 0, tid, 0, 1, 0, tid + 1, 0) for tid in range(1, 1_000_000 + BEYOND, 2))
+    before, after = event(0, 0, -1, 0, 1, 0, 0, 0).split(b"\xff" * 8)
+    switches = (before + struct.pack("<q", 1 + n) + after for n in range(1_000_000 + BEYOND))
     said = replay(Recording(SWITCH, *WAKEUPS).events(switches), "task-state", megabytes=500)
-    assert "events of threads beyond the limit" in said
+    assert f"{BEYOND} events of threads beyond the limit" in said
 
 
 def test_rows_of_exits():
