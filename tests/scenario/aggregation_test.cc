@@ -2,7 +2,7 @@
 
 #include "event/totals.h"
 #include "report/heat_map.h"
-#include "support/scenario.h"
+#include "scenario/busy_machine.h"
 
 namespace ringside::testing {
 namespace {
@@ -47,7 +47,7 @@ TEST(Aggregation, TheKernelRefusesWhatNeedsEveryEvent) {
       {{"trace", "-e", "sched:sched_switch"}, "trace needs"}};
   for (auto [words, cause] : cases) {
     words.insert(words.end(), {"--aggregate", "kernel"});
-    const Scenario::Outcome outcome = Scenario().run(words);
+    const Scenario::Outcome outcome = BusyMachine().run(words);
     EXPECT_EQ(outcome.status, 2) << cause;
     EXPECT_NE(outcome.err.find(cause), std::string::npos) << outcome.err;
   }
