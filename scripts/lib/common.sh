@@ -18,6 +18,8 @@ test_packages=(
   redis-server redis-tools
 )
 
+lint_packages=(git clang-format clang-tidy shellcheck black flake8 mypy)
+
 as_root() {
   if ((EUID == 0)); then
     "$@"
@@ -63,10 +65,12 @@ configure() {
   cmake -S "$root" -B "$root/$1" -G Ninja --log-level=WARNING "${@:2}" > /dev/null
 }
 
-build_with_tests() {
+# Two scripts may call it at once.
+build_with_tests() (
+  exec 9< "$root/CMakeLists.txt" && flock 9
   configure build -DRINGSIDE_TESTS=ON -DRINGSIDE_WERROR="${CI:-OFF}"
   ninja -C "$root/build" | tail -n 40
-}
+)
 
 # build_sanitized FOLDER LEVEL TARGET...: with ASan, UBSan and the fuzzer's coverage, at -OLEVEL.
 build_sanitized() {

@@ -1,8 +1,8 @@
 """Runs clang-tidy on every compiled file, except those whose inputs have passed before.
 
-Nearly all of its time goes to library headers, so files are checked in the units that they are
-compiled in. The static analyser looks inside included files if the unit's name contains
-"UnifiedSource".
+Nearly all of its time goes to library headers, so the files of a target are checked as one unit.
+With --deep the static analyser runs too, which doubles the time. It looks inside included files if
+the unit's name contains "UnifiedSource".
 """
 
 import functools
@@ -16,16 +16,18 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
 
 ROOT = Path(__file__).resolve().parents[2]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ringside" / "tidy"
+ANALYSER_CHECKS = ",".join(
+    f"clang-analyzer-{group}.*" for group in ("core", "cplusplus", "deadcode", "unix")
+)
 SHALLOW_ANALYSIS = ["-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"]
 
 
 @dataclass
 class Unit:
-    compiled: Path
+    compiled: list[Path]
     sources: list[Path]
     flags: tuple[str, ...]
 
@@ -54,33 +56,44 @@ def inputs_by_source(build: Path) -> dict[Path, list[Path]]:
     return inputs
 
 
-def units(build: Path) -> Iterator[Unit]:
+def units(build: Path) -> list[Unit]:
+    """The largest first, so that none is left to run alone at the end."""
+    targets: dict[tuple[str, tuple[str, ...]], Unit] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
+        output = words.index("-o")
         compiled = Path(entry["file"]).resolve()
         sources = [compiled]
         if compiled.parent.name == "Unity":
             sources = [Path(name) for name in re.findall(r'#include "(.*)"', compiled.read_text())]
         if written := [source for source in sources if build not in source.parents]:
-            yield Unit(compiled, written, tuple(words[1 : words.index("-o")]))
+            flags = tuple(words[1:output])
+            target = words[output + 1].split(".dir/")[0]
+            unit = targets.setdefault((target, flags), Unit([], [], flags))
+            unit.compiled.append(compiled)
+            unit.sources += written
+    return sorted(targets.values(), key=lambda unit: -len(unit.sources))
 
 
-def main(build: Path) -> int:
+def main(build: Path, deep: bool) -> int:
     inputs = inputs_by_source(build)
     tool = [output_of("clang-tidy", "--version").split("\n")[0], digest(ROOT / ".clang-tidy")]
+    checks = ["--checks=" + ANALYSER_CHECKS] if deep else []
     PASSED.mkdir(parents=True, exist_ok=True)
 
     def check(unit: Unit) -> str:
         flags = [*unit.flags, *SHALLOW_ANALYSIS, "-Wno-unknown-warning-option"]
-        read = [digest(path) for path in inputs[unit.compiled] if path.parent.name != "Unity"]
-        key = "\n".join(tool + flags + read).replace(str(ROOT), "")
+        paths = dict.fromkeys(path for compiled in unit.compiled for path in inputs[compiled])
+        read = [digest(path) for path in paths if path.parent.name != "Unity"]
+        key = "\n".join(tool + checks + flags + read).replace(str(ROOT), "")
         stamp = PASSED / hashlib.sha256(key.encode()).hexdigest()
         if stamp.exists():
             return "cached"
         unified = build / f"UnifiedSource-{stamp.name[:16]}.cc"
         unified.write_text("".join(f'#include "{source}"\n' for source in unit.sources))
+        # Warnings are g++'s job.
         done = subprocess.run(
-            ["clang-tidy", "--quiet", unified, "--", *flags],
+            ["clang-tidy", "--quiet", *checks, unified, "--", *flags, "-w"],
             text=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -99,4 +112,4 @@ def main(build: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).resolve()))
+    sys.exit(main(Path(sys.argv[1]).resolve(), "--deep" in sys.argv[2:]))

@@ -113,7 +113,7 @@ class EventCare final : public Analyzer {
     uint32_t slot;
     int cpu;
     uint64_t id;
-    auto operator<=>(const Key&) const = default;
+    auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr)
   };
   struct Counter {
     uint64_t highest = 0;

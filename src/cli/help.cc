@@ -102,13 +102,19 @@ std::string general_help() {
 std::string selector_help(const Command& command, const OptionSet& options) {
   const auto selects = [](const Option& option) { return option.selects_events; };
   if (std::none_of(options.all().begin(), options.all().end(), selects)) return {};
+  constexpr size_t kAttributesInLine = 7;
+  std::string attributes(kCommonAttributes);
+  size_t count = 0;
+  for (const std::string_view attribute : split_words(command.attributes)) {
+    attributes.append(count++ % kAttributesInLine == 0 ? "\n             " : " ").append(attribute);
+  }
   return fmt::format(
       "Selectors are SOURCE[/FILTER/ATTRIBUTE/.../], joined by commas:\n"
       "  SOURCE     SYSTEM:NAME with wildcards, kprobe:FUNCTION, uprobe:FUNCTION@LIBRARY,\n"
       "             uprobe:FUNCTION@\"PATH\", kretprobe:, uretprobe:, or COMMAND/OPTIONS/\n"
-      "  ATTRIBUTE  {}{}{}\n"
+      "  ATTRIBUTE  {}\n"
       "Add the word `help` to a command line to see its events' fields.\n",
-      kCommonAttributes, command.attributes.empty() ? "" : "\n             ", command.attributes);
+      attributes);
 }
 
 std::string command_help(const Command& command, const OptionSet& options) {

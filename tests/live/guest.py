@@ -31,8 +31,8 @@ DISK_DELAY_NS = 2_000_000  # the least that a request takes
 
 # Software emulation on a busy host is slow. These only keep a broken run from hanging.
 BOOT_SECONDS = 600
-RUN_SECONDS = 300
-STOP_SECONDS = 60
+RUN_SECONDS = 100
+STOP_SECONDS = 20
 
 
 class Guest:
@@ -74,6 +74,11 @@ class Guest:
         self._jobs.close()
         self._stop.close()
         self._work.cleanup()
+
+    def restart(self):
+        self.__exit__()
+        self._received.clear()
+        self.__enter__()
 
     def run(self, script, timeout=RUN_SECONDS, check=False):
         """Runs a shell script as root in /tmp, with no input, and returns a CompletedProcess.

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from guest import AS_NOBODY, PROJECT_ROOT, Guest, GuestError, guest  # noqa: F401
+from guest import AS_NOBODY, PROJECT_ROOT, Guest, GuestError
 
 # flake8 takes an argument named after an imported fixture for a redefinition.
 # flake8: noqa: F811

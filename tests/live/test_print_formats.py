@@ -5,7 +5,7 @@ import collections
 import re
 import subprocess
 
-from guest import PROJECT_ROOT, guest  # noqa: F401
+from guest import PROJECT_ROOT
 
 # flake8 takes an argument named after an imported fixture for a redefinition.
 # flake8: noqa: F811

@@ -42,7 +42,7 @@ def machine(request):
 def test_policy_and_priority_choose_among_children(machine):
     assert set(machine.samples("--sched_policy 3", "{one}; chrt -b 0 {two}")) == {"two"}
     options = "--prio 0-99,119 --irqs_disabled=0 --tif_need_resched=0"
-    assert set(machine.samples(options, "nice -n -1 {one}; {two}")) == {"one"}
+    assert set(machine.samples(options, "nice -n $((-1 - $(nice))) {one}; {two}")) == {"one"}
 
 
 def test_the_run_queue_is_measured(machine):

@@ -50,10 +50,10 @@ Scenario five_tocks() {
 }
 
 TEST(Sql, PrintsEachStatementAsATable) {
-  const auto outcome =
-      five_tocks().run({"sql", "-e", "demo:tock", "--query",
-                        "SELECT text, sum(n) total, avg(n) / 8 part, NULL x FROM tock\n GROUP BY 1;"
-                        "SELECT n FROM tock WHERE n > 9"});
+  const std::string query =
+      "SELECT text, sum(n) total, avg(n) / 8 part, NULL x FROM tock\n GROUP BY 1;"
+      "SELECT n FROM tock WHERE n > 9";
+  const auto outcome = five_tocks().run({"sql", "-e", "demo:tock", "--query", query});
   EXPECT_EQ(outcome.out,
             "1970-01-01 00:00:00.005000 === SELECT text, sum(n) total, avg(n) / 8 part, NULL x "
             "FROM tock GROUP BY 1 ===\n"

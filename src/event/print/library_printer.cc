@@ -92,9 +92,9 @@ std::string description_for_library(const Schema& schema) {
 }  // namespace
 
 std::unique_ptr<LibraryPrinter> LibraryPrinter::create(const Schema& schema, KernelNames& names) {
-  constexpr size_t kLongestFormat = 4096;  // bounds the library's recursion
+  constexpr size_t kLongestLibraryFormat = 4096;  // bounds the library's recursion
   const std::string_view format = print_format_of(schema);
-  if (format.size() > kLongestFormat || !has_plain_arguments(format, schema) ||
+  if (format.size() > kLongestLibraryFormat || !has_plain_arguments(format, schema) ||
       !is_well_formed(schema)) {
     return nullptr;
   }

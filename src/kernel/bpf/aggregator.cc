@@ -143,16 +143,16 @@ void Aggregator::read_ring(QueueSource& queue) {
   });
 }
 
-void Aggregator::read_slice(const Measurement& measurement, QueueSource& queue) {
-  const Nanos end = measurement.end + offset_;
-  LongSlice slice{kTotalsSpec,         end - measurement.length, end,
-                  measurement.key.tid, measurement.cpu,          comm_bytes(measurement.comm)};
+void Aggregator::read_slice(const Measurement& slice, QueueSource& queue) {
+  const Nanos end = slice.end + offset_;
+  LongSlice told{kTotalsSpec,   end - slice.length, end,
+                 slice.key.tid, slice.cpu,          comm_bytes(slice.comm)};
   const Nanos time = place_of(std::max(end, previous_edge_));
-  queue.push(make_record(kSliceRecord, slice, {.time = time}));
+  queue.push(make_record(kSliceRecord, told, {.time = time}));
   // Its CPU no longer shows who was there at the edge.
-  if (time < edge_ || slice.start >= edge_) return;
-  slice.end = 0;
-  queue.push(make_record(kSliceRecord, slice, {.time = edge_ - 1}));
+  if (time < edge_ || told.start >= edge_) return;
+  told.end = 0;
+  queue.push(make_record(kSliceRecord, told, {.time = edge_ - 1}));
 }
 
 void Aggregator::push_holders(QueueSource& queue) const {

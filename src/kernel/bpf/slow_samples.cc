@@ -25,11 +25,11 @@ SlowSamples::SlowSamples(uint32_t spec, ChannelTable& channels, KernelNames& nam
                                              .layout = {kSlowSampleType, kSavedRegisterMask}}));
 }
 
-void SlowSamples::push(Bytes bytes, Nanos offset, Nanos time, QueueSource& queue) {
-  auto entry = load<SlowEntry>(bytes.data());
-  Bytes rest = bytes.subspan(sizeof entry);
+void SlowSamples::push(Bytes entry, Nanos offset, Nanos time, QueueSource& queue) {
+  auto slow = load<SlowEntry>(entry.data());
+  Bytes rest = entry.subspan(sizeof slow);
   const auto take_stack = [&](SlowStack which) {
-    if ((entry.stacks & which) == 0) return Stack{};
+    if ((slow.stacks & which) == 0) return Stack{};
     const auto* head = reinterpret_cast<const StackHead*>(rest.data());
     const Stack stack{head, rest.subspan(sizeof *head, size_t{head->blocks} * kBlockSize)};
     rest = rest.subspan(sizeof *head + stack.blocks.size());
@@ -39,21 +39,21 @@ void SlowSamples::push(Bytes bytes, Nanos offset, Nanos time, QueueSource& queue
   const Stack wakeup = take_stack(kStackAtWakeup);
   const Stack end = take_stack(kStackAtEnd);
   const auto push_part = [&](SlowPart::Kind kind, const Moment& moment, const Stack& stack) {
-    queue.push(encode({moment, kind, entry.series, entry.tid, 0}, stack, time));
+    queue.push(encode({moment, kind, slow.series, slow.tid, 0}, stack, time));
   };
 
-  entry.start.time += offset;
-  entry.end.time += offset;
-  const bool starts_by_leaving = entry.start.kind == kMomentSwitch;
+  slow.start.time += offset;
+  slow.end.time += offset;
+  const bool starts_by_leaving = slow.start.kind == kMomentSwitch;
   if (leaving.head != nullptr && !starts_by_leaving) {
-    push_part(SlowPart::kLeaving, {.kind = kMomentSwitch, .pid = entry.pid, .tid = entry.tid},
+    push_part(SlowPart::kLeaving, {.kind = kMomentSwitch, .pid = slow.pid, .tid = slow.tid},
               leaving);
   }
-  const Stack& start = (entry.stacks & kEndStackIsStarts) != 0 ? end
-                       : starts_by_leaving                     ? leaving
-                                                               : wakeup;
-  push_part(SlowPart::kStart, entry.start, start);
-  push_part(SlowPart::kEnd, entry.end, end);
+  const Stack& start = (slow.stacks & kEndStackIsStarts) != 0 ? end
+                       : starts_by_leaving                    ? leaving
+                                                              : wakeup;
+  push_part(SlowPart::kStart, slow.start, start);
+  push_part(SlowPart::kEnd, slow.end, end);
 }
 
 // The kernel starts its walk inside the program, some way from the tracepoint.
