@@ -15,7 +15,9 @@ using EventParts = std::tuple<uint8_t, uint32_t, uint16_t, int, int, HostId, uin
                               uint64_t, std::string, std::string>;
 
 TEST(Batches, GiveBackEveryEvent) {
-  EXPECT_TRUE(rc::check([](std::vector<EventParts> events) {
+  EXPECT_TRUE(rc::check([](const std::vector<EventParts>& generated) {
+    std::vector<EventParts> events =
+        generated;  // NOLINT(performance-unnecessary-copy-initialization)
     BatchWriter writer;
     for (int batch = 0; batch < 2; ++batch) {
       for (auto& [spec, time, cpu, pid, tid, host, flags, ip, period, name, payload] : events) {
