@@ -10,7 +10,7 @@ import time
 from compare import judge, judge_at_least
 from measure import ATTACH_SECONDS, RINGSIDE, TOOL_CPU, WORKLOAD_CPU, Cost, Words
 
-REQUESTS = 60_000
+REQUESTS = 100_000
 
 
 def requests_a_second(port: str) -> float:
@@ -63,8 +63,9 @@ def bench_why(runs: int) -> None:
                 ],
             }
             requests_a_second(port)
+            # One round can differ from the next by a third, so it takes many.
             rounds = [
-                {name: under(tool, port) for name, tool in tools.items()} for _ in range(runs + 2)
+                {name: under(tool, port) for name, tool in tools.items()} for _ in range(5 * runs)
             ]
         finally:
             server.terminate()

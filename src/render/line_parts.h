@@ -5,6 +5,7 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/digits.h"
 #include "event/event.h"
@@ -39,13 +40,15 @@ class Snippet {
   size_t size_ = 0;
 };
 
-// The part of a line that says who ran where, remembered for each CPU until it changes.
+// The part of a line that says who ran where, remembered for the tasks that were seen lately.
 class TaskSnippets {
  public:
   // `variant` stands for whatever else `format` depends on.
   template <typename Format>
   const Snippet& get(const Event& event, std::string_view comm, uint32_t variant, Format&& format) {
-    Entry& entry = entries_[static_cast<size_t>(event.cpu) % entries_.size()];
+    const uint32_t mixed = (static_cast<uint32_t>(event.tid) * 0x9e3779b1 + variant) * 0x85ebca6b +
+                           static_cast<uint32_t>(event.cpu) * 0xc2b2ae35;
+    Entry& entry = entries_[mixed >> (32 - kEntryBits)];
     const Key key{event.cpu, event.pid, event.tid, variant};
     if (key != entry.key || !same_text(entry.comm, comm)) [[unlikely]] {
       entry.key = key;
@@ -81,7 +84,8 @@ class TaskSnippets {
     return same(uint64_t{}, 0) && same(uint64_t{}, size - 8);
   }
 
-  std::array<Entry, 64> entries_;
+  static constexpr int kEntryBits = 10;
+  std::vector<Entry> entries_{size_t{1} << kEntryBits};
 };
 
 // What a renderer prepares once for each kind of event.
@@ -90,19 +94,20 @@ class PerSchema {
  public:
   template <typename... Args>
   Prepared& get(const Schema& schema, Args&... args) {
-    if (&schema != recent_schema_) {
+    // The kernel numbers the events of a system consecutively.
+    auto& [recent_schema, recent] = recent_[schema.id % recent_.size()];
+    if (&schema != recent_schema) [[unlikely]] {
       std::unique_ptr<Prepared>& slot = prepared_[&schema];
       if (!slot) slot = std::make_unique<Prepared>(schema, args...);
-      recent_schema_ = &schema;
-      recent_ = slot.get();
+      recent_schema = &schema;
+      recent = slot.get();
     }
-    return *recent_;
+    return *recent;
   }
 
  private:
   absl::flat_hash_map<const Schema*, std::unique_ptr<Prepared>> prepared_;
-  const Schema* recent_schema_ = nullptr;
-  Prepared* recent_ = nullptr;
+  std::array<std::pair<const Schema*, Prepared*>, 64> recent_{};
 };
 
 }  // namespace ringside

@@ -102,7 +102,7 @@ StackView BatchReader::stack(uint32_t number) {
   return {expanded_, (shape & 1) != 0};
 }
 
-void BatchReader::read_event(uint32_t spec_index) {
+[[gnu::flatten]] void BatchReader::read_event(uint32_t spec_index) {
   VarintReader in = entries_;  // a copy stays in registers
   SpecMemory& spec = specs_[spec_index];
   const uint64_t flags = in.number();

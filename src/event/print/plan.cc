@@ -69,7 +69,62 @@ void append_address(TextBuffer& out, uint64_t address, Layout layout) {
   append_number(out, address, 'x', layout);
 }
 
+// Whether a node's value follows from one integer field, which is put in `field`, and the format.
+bool reads_one_field(const Expressions& expressions, NodeId id, bool as_text,
+                     std::optional<uint32_t>& field) {
+  const Node& node = expressions.nodes[id];
+  const auto reads = [&](NodeId part, bool text = false) {
+    return reads_one_field(expressions, part, text, field);
+  };
+  if (node.op == Op::kChoice)
+    return reads(node.a) && reads(node.b, as_text) && reads(node.c, as_text);
+  if (as_text) {
+    return node.op == Op::kLiteral ||
+           ((node.op == Op::kFlags || node.op == Op::kSymbol) && reads(node.a));
+  }
+  if (node.op == Op::kField) {
+    const bool is_same = field.value_or(node.field) == node.field;
+    field = node.field;
+    const Field& read = expressions.fields[node.field];
+    return is_same && read.shape == Field::Shape::kInteger && node.value >= read.offset &&
+           node.value + node.computed_as.size <= read.offset + read.size;
+  }
+  if (node.op == Op::kCast || node.op == Op::kSwapBytes) return reads(node.a);
+  return node.is_constant() ||
+         (node.op >= Op::kAdd && node.op <= Op::kEqual && reads(node.a) && reads(node.b));
+}
+
 }  // namespace
+
+void Plan::remember_names() {
+  for (Step& step : steps_) {
+    std::optional<uint32_t> field;
+    if ((step.action != Action::kNames && step.action != Action::kText) ||
+        !reads_one_field(expressions_, step.operand, true, field) || !field) {
+      continue;
+    }
+    remembered_.push_back({step, expressions_.fields[*field]});
+    step.action = Action::kRemembered;
+    step.operand = static_cast<uint32_t>(remembered_.size() - 1);
+  }
+}
+
+void Plan::run_remembered(Remembered& remembered, Bytes payload, TextBuffer& out) {
+  const int64_t value = remembered.field.integer(payload);
+  Remembered::Entry& entry =
+      remembered.entries[static_cast<uint64_t>(value) * 0x9e3779b97f4a7c15 >> 60];
+  if (entry.value == value && entry.size != UINT8_MAX) {
+    char* at = out.reserve(kLiteralRoom);
+    std::memcpy(at, entry.text.data(), kLiteralRoom);
+    return out.commit(at + entry.size);
+  }
+  const size_t start = out.size();
+  run_unbounded(remembered.step, payload, out);
+  const std::string_view text = out.view().substr(start);
+  if (text.size() > kLiteralRoom) return;
+  entry.value = value;
+  entry.size = static_cast<uint8_t>(text.copy(entry.text.data(), text.size()));
+}
 
 void Plan::print(Bytes payload, TextBuffer& out) {
   if (payload.size() < expressions_.least_payload) [[unlikely]] {
@@ -118,6 +173,11 @@ void Plan::print(Bytes payload, TextBuffer& out) {
         at += length;
         continue;
       }
+      case Action::kRemembered:
+        out.commit(at);
+        run_remembered(remembered_[operand], payload, out);
+        at = out.reserve(room_);
+        continue;
       case Action::kNames:
       case Action::kText:
       case Action::kGeneral:

@@ -36,10 +36,11 @@ class Plan {
     kSigned,  // `operand` is a node
     kUnsigned,
     kHex,
-    kTaskName,  // an offset of kShortText characters
-    kNames,     // a node that yields only text from the format, which needs no escaping
-    kText,      // a node
-    kGeneral,   // an index into general_
+    kTaskName,    // an offset of kShortText characters
+    kNames,       // a node that yields only text from the format, which needs no escaping
+    kText,        // a node
+    kGeneral,     // an index into general_
+    kRemembered,  // an index into remembered_
   };
 
   struct Step {
@@ -60,10 +61,24 @@ class Plan {
     std::vector<uint32_t> inputs;  // fields to show in place of such a value
   };
 
+  // Text that depends on one integer field alone, such as a task's state, for its latest values.
+  struct Remembered {
+    struct Entry {
+      int64_t value = 0;
+      uint8_t size = UINT8_MAX;  // this: empty
+      std::array<char, kLiteralRoom> text{};
+    };
+    Step step;
+    Field field;
+    std::array<Entry, 16> entries{};
+  };
+
   friend class PlanCompiler;
 
   explicit Plan(KernelNames& names) : names_(&names) {}
 
+  void remember_names();
+  void run_remembered(Remembered& remembered, Bytes payload, TextBuffer& out);
   void run_unbounded(const Step& step, Bytes payload, TextBuffer& out);
   void run_general(const General& general, Bytes payload, TextBuffer& out);
   Layout layout_of(const General& general, Bytes payload) const;
@@ -73,6 +88,7 @@ class Plan {
   size_t room_ = 0;
   Expressions expressions_;
   std::vector<General> general_;
+  std::vector<Remembered> remembered_;
   KernelNames* names_;
   TextBuffer scratch_;
 };

@@ -159,6 +159,7 @@ std::optional<Plan> Plan::compile(ParsedFormat format, KernelNames& names) {
   Plan plan(names);
   plan.expressions_ = std::move(format.expressions);
   if (!PlanCompiler(plan).compile(format.pieces, format.text_after)) return std::nullopt;
+  plan.remember_names();
   return plan;
 }
 

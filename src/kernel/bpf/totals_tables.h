@@ -98,12 +98,22 @@ static __always_inline struct Page* find_page(__u32 table, __u64 row, __u32 vari
   return 0;
 }
 
+// As ringside_bucket_of(). Under 16 us, where the probe's own cost matters most, the highest bit
+// takes one step and a table of sixteen 2-bit entries, in place of six steps.
+static __always_inline __u32 bucket_of(__u64 length) {
+  const __u64 high = length >> RINGSIDE_BUCKET_BITS;
+  if (high > 0xff) return ringside_bucket_of(length, RINGSIDE_BUCKET_BITS);
+  const __u64 step = (high + 0xf0) >> 8 << 2;
+  const __u64 shift = step + (0xffffaa50ULL >> (high >> step << 1) & 3);
+  return (shift << RINGSIDE_BUCKET_BITS) + (length >> shift);
+}
+
 static __always_inline void measure(struct CpuState* state, __u32 cpu, struct RowKey key,
                                     struct task_struct* task, __u64 end, __u64 length,
                                     bool failed) {
   const __u64 edge = control.edge;
   const __u32 table = (edge ^ (end >= edge)) & 1;
-  const __u32 bucket = ringside_bucket_of(length, RINGSIDE_BUCKET_BITS);
+  const __u32 bucket = bucket_of(length);
   const __u64 row = (__u64)key.tid << 32 | (__u32)key.series;
   const __u32 variant = (__u32)key.renames << 16 | key.flags << 8 | bucket / kPageBuckets;
   struct Page* page = find_page(cpu * 2 + table, row, variant);

@@ -166,7 +166,7 @@ void Replayer::begin_or_skip_to(const BatchHead& head) {
   if (lacks_start_) pipeline_.skip(start_, start_);
 }
 
-inline void Replayer::take_event() {
+[[gnu::flatten]] inline void Replayer::take_event() {
   Event& event = batch_.event();
   const EventDetails& details = batch_.details();
   if (!pipeline_.reach(event.time)) return;
