@@ -165,7 +165,8 @@ inline constexpr std::string_view kCommonOptions =
 inline const std::vector<Forms> kLiveOnlyOptions = {
     {"trace -e p:a", "--overwrite"},
     {"split-lock", "--test"},
-    {"bpf:kvm_exit", "--threshold 2ms | --than 2ms | --perins | --perins --detail | --output2 FILE"},
+    {"bpf:kvm_exit",
+     "--threshold 2ms | --than 2ms | --perins | --perins --detail | --output2 FILE"},
     {"kcore jiffies 2", "-1 | -2 | -4 | -8 | --string"},
     {"usdt", "add a:b@c | del a:b@c@0x10 | list c"},
     {"list", "sched"},
