@@ -18,8 +18,6 @@ test_packages=(
   redis-server redis-tools
 )
 
-lint_packages=(git clang-format clang-tidy shellcheck black flake8 mypy)
-
 as_root() {
   if ((EUID == 0)); then
     "$@"
@@ -47,6 +45,8 @@ install_missing() {
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" < /dev/null >&2
 }
+
+install_lint_tools() { install_missing git clang-format clang-tidy shellcheck black flake8 mypy; }
 
 install_test_tools() {
   local packages=("${build_packages[@]}" "${test_packages[@]}")
