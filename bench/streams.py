@@ -38,7 +38,8 @@ def bench_stream(runs: int) -> None:
         raise SystemExit("the recording lost events")
     with open(os.open("key", os.O_WRONLY | os.O_CREAT, 0o600), "w") as key:
         key.write(os.urandom(32).hex())
-    for name, options in (("plain", []), ("TLS", ["--stream-key", "key"])):
+    links: dict[str, list[str]] = {"plain": [], "TLS": ["--stream-key", "key"]}
+    for name, options in links.items():
         seconds, cpu = statistics.median_high(stream_once(count, options) for _ in range(runs))
         print(
             f"  {name}: {count} events in {seconds:.2f} s; "
