@@ -50,7 +50,7 @@ def test_the_static_binary_needs_only_a_kernel(tmp_path, kernel, release):
         )
 
         def bare(script):
-            done = guest.run(f"chroot /bare /bin/sh -c '{script}'", check=True)
+            done = guest.run(f"chroot /bare /bin/sh -c 'PATH=/bin; {script}'", check=True)
             return done.stdout.decode()
 
         assert bare("uname -r").startswith(release)

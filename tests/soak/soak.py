@@ -109,7 +109,7 @@ class Soak:
         for name in ("steady", "fickle"):
             words = ["top", "-e", f"{MARKER}pull=unix:{name}.sock/", "-i", "10s"]
             self.tracers[f"{name}-puller"] = self.start(f"{name}-puller", *words)
-        wait_until(lambda: self.tracers["steady-puller"].said("connected"))
+        wait_until(lambda: self.tracers["steady-puller"].said("pulling from"))
 
     def load(self, *steps):
         """Its calls are made on CPUs that stay online."""
@@ -223,6 +223,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--as-guest", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     if options.as_guest:
         assert os.uname().nodename == "guest", "this takes CPUs offline"
         return soak_here(options.minutes, whole_machine=True)
