@@ -86,7 +86,7 @@ Remark try_tracepoint(const char* path, const char* missing_fix) {
 
 Remark try_probes(const char* file, const char* option) {
   const Fd tracefs = TRY(open_tracefs());
-  Result<Fd> control = open_file(file, O_WRONLY | O_APPEND, tracefs.get());
+  Result<Fd> control = open_probe_control(tracefs.get(), file);
   if (control.ok()) return "";
   if (control.error().code == ENOENT) {
     return failure("tracefs has no {}", file).with_fix(fmt::format("use a kernel with {}", option));

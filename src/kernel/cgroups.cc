@@ -12,9 +12,9 @@
 namespace ringside {
 namespace {
 
-bool lists_perf_event(std::string_view controllers) {
+bool lists_controller(std::string_view controllers, std::string_view wanted) {
   const std::vector<std::string_view> names = split(controllers, ',');
-  return std::find(names.begin(), names.end(), "perf_event") != names.end();
+  return std::find(names.begin(), names.end(), wanted) != names.end();
 }
 
 bool has_file(int directory, const char* name) {
@@ -53,6 +53,21 @@ std::optional<std::string> path_inside(const std::string& path, const std::strin
 
 }  // namespace
 
+bool has_v1_controller(const Mount& mount, std::string_view controller) {
+  return mount.type == "cgroup" && lists_controller(mount.options, controller);
+}
+
+std::optional<std::string_view> cgroup_path_in(std::string_view memberships,
+                                               std::string_view controller) {
+  for (const std::string_view line : split(memberships, '\n')) {
+    // "ID:CONTROLLERS:PATH"; v2's is "0::PATH".
+    const std::vector<std::string_view> parts = split(line, ':');
+    if (parts.size() < 3 || !lists_controller(parts[1], controller)) continue;
+    return line.substr(parts[0].size() + parts[1].size() + 2);
+  }
+  return std::nullopt;
+}
+
 bool Cgroup::exists() const { return has_file(directory.get(), "cgroup.procs"); }
 
 IdList Cgroup::threads() const {
@@ -73,7 +88,7 @@ IdList Cgroup::threads() const {
 
 Result<CgroupHierarchy> CgroupHierarchy::find(const std::vector<Mount>& mounts) {
   for (const Mount& mount : mounts) {
-    if (mount.type == "cgroup" && lists_perf_event(mount.options)) return CgroupHierarchy(mount);
+    if (has_v1_controller(mount, "perf_event")) return CgroupHierarchy(mount);
   }
   // On v2 the controller is implicit, and absent from cgroup.controllers.
   for (const Mount& mount : mounts) {
@@ -147,28 +162,23 @@ Result<Cgroup> CgroupHierarchy::open(const std::string& relative) const {
 }
 
 Result<std::string> CgroupHierarchy::of_process(int pid) const {
-  const std::string lines = TRY(read_file(fmt::format("/proc/{}/cgroup", pid)));
-  for (const std::string_view line : split(lines, '\n')) {
-    // "ID:CONTROLLERS:PATH"; v2's is "0::PATH".
-    const std::vector<std::string_view> parts = split(line, ':');
-    if (parts.size() < 3) continue;
-    if (mount_.type == "cgroup2" ? parts[0] != "0" : !lists_perf_event(parts[1])) continue;
-    const std::string path = tidy_path(line.substr(parts[0].size() + parts[1].size() + 2));
-    const std::optional<std::string> relative = path_inside(path, tidy_path(mount_.root));
-    if (!relative || relative->starts_with("..")) break;
-
-    const Cgroup cgroup = TRY(open(*relative));
-    // A container sees its own cgroup as "/". These files tell the machine's root from that.
-    const int directory = cgroup.directory.get();
-    if (mount_.type == "cgroup2" ? has_file(directory, "cgroup.type")
-                                 : !has_file(directory, "release_agent")) {
-      return *relative;
-    }
-    return failure("process {} is in the root cgroup, which is the whole machine", pid)
-        .with_fix(fmt::format("use -p {} for the process, or no target for everything", pid));
+  const std::string memberships = TRY(read_file(fmt::format("/proc/{}/cgroup", pid)));
+  const bool is_v2 = mount_.type == "cgroup2";
+  const auto path = cgroup_path_in(memberships, is_v2 ? "" : "perf_event");
+  const std::optional<std::string> relative =
+      path ? path_inside(tidy_path(*path), tidy_path(mount_.root)) : std::nullopt;
+  if (!relative || relative->starts_with("..")) {
+    return failure("the cgroup of process {} is not visible under {}", pid, mount_.path)
+        .with_fix("run Ringside in the host's cgroup namespace");
   }
-  return failure("the cgroup of process {} is not visible under {}", pid, mount_.path)
-      .with_fix("run Ringside in the host's cgroup namespace");
+  const Cgroup cgroup = TRY(open(*relative));
+  // A container sees its own cgroup as "/". These files tell the machine's root from that.
+  const int directory = cgroup.directory.get();
+  if (is_v2 ? has_file(directory, "cgroup.type") : !has_file(directory, "release_agent")) {
+    return *relative;
+  }
+  return failure("process {} is in the root cgroup, which is the whole machine", pid)
+      .with_fix(fmt::format("use -p {} for the process, or no target for everything", pid));
 }
 
 }  // namespace ringside

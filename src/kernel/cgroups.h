@@ -9,6 +9,11 @@
 
 namespace ringside {
 
+bool has_v1_controller(const Mount& mount, std::string_view controller);
+// From the text of /proc/PID/cgroup: the path under that v1 controller or, for "", in v2.
+std::optional<std::string_view> cgroup_path_in(std::string_view memberships,
+                                               std::string_view controller);
+
 // A cgroup, with its descendants.
 struct Cgroup {
   std::string path;

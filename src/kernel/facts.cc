@@ -8,8 +8,10 @@
 #include "base/text.h"
 #include "elf/probe_site.h"
 #include "kernel/block_devices.h"
+#include "kernel/descriptor_fact.h"
 #include "kernel/kernel_memory.h"
 #include "kernel/perf_event.h"
+#include "kernel/quota_facts.h"
 #include "kernel/task_facts.h"
 
 namespace ringside {

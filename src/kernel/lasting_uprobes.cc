@@ -13,8 +13,7 @@ namespace ringside {
 Result<LastingUprobes> LastingUprobes::open() {
   LastingUprobes uprobes;
   uprobes.tracefs_ = TRY(open_tracefs());
-  // Never O_TRUNC, which removes everybody's probes.
-  Result<Fd> control = open_file("uprobe_events", O_WRONLY | O_APPEND, uprobes.tracefs_.get());
+  Result<Fd> control = open_probe_control(uprobes.tracefs_.get(), "uprobe_events");
   if (!control.ok()) {
     const bool absent = control.error().code == ENOENT;
     return control.take_error().with_fix(absent ? "use a kernel built with CONFIG_UPROBE_EVENTS"

@@ -20,6 +20,20 @@
 namespace ringside {
 namespace {
 
+// Whether "libc" or "c" means the file "/lib/libc.so.6" or "/lib/libc-2.31.so".
+bool names_library(std::string_view name, std::string_view path) {
+  const std::string_view file = path.substr(path.rfind('/') + 1);
+  if (file == name) return true;
+  const auto begins = [&](std::string_view text) {
+    if (!text.starts_with(name)) return false;
+    const std::string_view rest = text.substr(name.size());
+    const bool versioned = rest.size() > 1 && (rest[0] == '-' || rest[0] == '.') &&
+                           std::isdigit(static_cast<unsigned char>(rest[1])) != 0;
+    return file.find(".so") != file.npos && (versioned || rest.starts_with(".so"));
+  };
+  return begins(file) || (file.starts_with("lib") && begins(file.substr(3)));
+}
+
 // Collects regular files, each once.
 class FileSet {
  public:
@@ -110,7 +124,7 @@ void add_mapped_files(int pid, FileSet& files) {
   for_each_executable_mapping(pid, [&](const Mapping& mapping) {
     if (mapping.inode == 0) return;
     if (!in_target) in_target = opener_for(mapping.tid);
-    const std::string shown(mapping.path.substr(0, mapping.path.rfind(" (deleted)")));
+    const std::string shown(without_deleted_mark(mapping.path));
     const DebugSearch search{shown, in_target, open_regular_file};
     const std::string mapped = fmt::format("/proc/{}/map_files/{:x}-{:x}", mapping.tid,
                                            mapping.start, mapping.start + mapping.size);
@@ -120,19 +134,6 @@ void add_mapped_files(int pid, FileSet& files) {
 }
 
 }  // namespace
-
-bool names_library(std::string_view name, std::string_view path) {
-  const std::string_view file = path.substr(path.rfind('/') + 1);
-  if (file == name) return true;
-  const auto begins = [&](std::string_view text) {
-    if (!text.starts_with(name)) return false;
-    const std::string_view rest = text.substr(name.size());
-    const bool versioned = rest.size() > 1 && (rest[0] == '-' || rest[0] == '.') &&
-                           std::isdigit(static_cast<unsigned char>(rest[1])) != 0;
-    return file.find(".so") != file.npos && (versioned || rest.starts_with(".so"));
-  };
-  return begins(file) || (file.starts_with("lib") && begins(file.substr(3)));
-}
 
 std::vector<TargetFile> list_target_files(const Targets& targets) {
   FileSet files;

@@ -28,7 +28,4 @@ std::vector<TargetFile> list_installed_libraries(const std::vector<std::string>&
 // own come first; failing that, this machine's.
 Result<std::vector<TargetFile>> find_target_files(const std::string& name, const Targets& targets);
 
-// Whether "libc" or "c" means the file "/lib/libc.so.6" or "/lib/libc-2.31.so".
-bool names_library(std::string_view name, std::string_view path);
-
 }  // namespace ringside

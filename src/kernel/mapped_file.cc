@@ -16,6 +16,7 @@
 #include "base/file.h"
 #include "base/regular_file.h"
 #include "base/text.h"
+#include "kernel/procfs.h"
 
 namespace ringside {
 namespace {
@@ -42,13 +43,6 @@ bool hides_its_device(int fd) {
   struct statfs system {};
   return ::fstatfs(fd, &system) == 0 &&
          (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
-}
-
-std::vector<std::string_view> status_values(std::string_view status, std::string_view key) {
-  const size_t start = status.find(key);
-  if (start == status.npos) return {};
-  status.remove_prefix(start + key.size());
-  return split_words(status.substr(0, status.find('\n')));
 }
 
 }  // namespace
@@ -116,8 +110,8 @@ std::optional<JitOwner> read_jit_owner(int pid) {
   constexpr size_t kStartTimeField = 19;  // counted from the one after the name
   const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
   const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-  const auto pids = status_values(status, "\nNSpid:");
-  const auto users = status_values(status, "\nUid:");
+  const auto pids = split_words(status_value(status, "NSpid:"));
+  const auto users = split_words(status_value(status, "Uid:"));
   const auto fields = split_words(std::string_view(stat).substr(stat.rfind(')') + 1));
   if (users.empty() || fields.size() <= kStartTimeField) return std::nullopt;
   const uint64_t ticks = parse_integer<uint64_t>(fields[kStartTimeField]).value_or(0);

@@ -22,7 +22,8 @@ std::string unescape_octal(std::string_view text) {
 
 }  // namespace
 
-std::vector<Mount> parse_mounts(std::string_view mountinfo) {
+std::vector<Mount> list_mounts() {
+  const std::string mountinfo = read_file("/proc/self/mountinfo").value_or("");
   std::vector<Mount> mounts;
   for (const std::string_view line : split(mountinfo, '\n')) {
     const std::vector<std::string_view> words = split(line, ' ');
@@ -32,10 +33,6 @@ std::vector<Mount> parse_mounts(std::string_view mountinfo) {
                       std::string(dash[3])});
   }
   return mounts;
-}
-
-std::vector<Mount> list_mounts() {
-  return parse_mounts(read_file("/proc/self/mountinfo").value_or(""));
 }
 
 }  // namespace ringside

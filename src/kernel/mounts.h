@@ -12,7 +12,6 @@ struct Mount {
   std::string options;  // the file system's own
 };
 
-std::vector<Mount> parse_mounts(std::string_view mountinfo);
 std::vector<Mount> list_mounts();
 
 }  // namespace ringside

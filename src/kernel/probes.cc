@@ -12,6 +12,7 @@
 #include "kernel/lasting_uprobes.h"
 #include "kernel/libraries.h"
 #include "kernel/probe_arguments_x86.h"
+#include "kernel/tracefs.h"
 #include "kernel/usdt.h"
 
 namespace ringside {
@@ -37,8 +38,7 @@ bool remove_probes(int tracefs, const std::string& prefix,
       if (!event.starts_with(prefix)) continue;
       const auto pid = parse_integer<int>(event.substr(0, event.find('/')).substr(prefix.size()));
       if (!pid || !abandoned(*pid)) continue;
-      // Never O_TRUNC, which removes everybody's probes.
-      const Fd control = open_file(file, O_WRONLY | O_APPEND, tracefs).value_or(Fd());
+      const Fd control = open_probe_control(tracefs, file).value_or(Fd());
       const Result<> removed = write_all(control.get(), fmt::format("-:{}\n", event), file);
       all_gone = all_gone && (removed.ok() || removed.error().code != EBUSY);
     }
@@ -216,7 +216,7 @@ Result<> Probes::define_allocator_probe(const ProbeName& name, const Targets& ta
 
 Result<> Probes::define(const ProbeName& name, const std::string& definition) const {
   const char* file = name.in_user_space ? "uprobe_events" : "kprobe_events";
-  Result<Fd> control = open_file(file, O_WRONLY | O_APPEND, tracefs_);
+  Result<Fd> control = open_probe_control(tracefs_, file);
   if (!control.ok() && control.error().code == ENOENT) {
     return failure("this kernel has no {}s", name.in_user_space ? "uprobe" : "kprobe")
         .with_fix(fmt::format("use a tracepoint, or a kernel built with CONFIG_{}PROBE_EVENTS",

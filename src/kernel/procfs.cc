@@ -17,16 +17,6 @@ IdList numbered_entries(const std::string& path) {
   return ids;
 }
 
-// The rest of the line of a status file that starts with `key`.
-std::string_view status_value(std::string_view status, std::string_view key) {
-  for (size_t at = 0; at < status.size(); at = std::min(status.find('\n', at), status.size()) + 1) {
-    if (!status.substr(at).starts_with(key)) continue;
-    const std::string_view rest = status.substr(at + key.size());
-    return rest.substr(0, rest.find('\n'));
-  }
-  return {};
-}
-
 template <typename T>
 std::optional<T> status_number(std::string_view status, std::string_view key) {
   const std::string_view value = status_value(status, key);
@@ -49,6 +39,19 @@ std::string task_name(std::string_view shown) {
 }
 
 }  // namespace
+
+std::string task_file(std::string_view tid, std::string_view name) {
+  return fmt::format("/proc/{0}/task/{0}/{1}", tid, name);
+}
+
+std::string_view status_value(std::string_view status, std::string_view key) {
+  for (size_t at = 0; at < status.size(); at = std::min(status.find('\n', at), status.size()) + 1) {
+    if (!status.substr(at).starts_with(key)) continue;
+    const std::string_view rest = status.substr(at + key.size());
+    return rest.substr(0, rest.find('\n'));
+  }
+  return {};
+}
 
 IdList list_processes() { return numbered_entries("/proc"); }
 
@@ -90,6 +93,12 @@ std::optional<Mapping> parse_executable_mapping(std::string_view line) {
                  .path = words.size() > 5
                              ? line.substr(static_cast<size_t>(words[5].data() - line.data()))
                              : std::string_view()};
+}
+
+std::string_view without_deleted_mark(std::string_view path) {
+  constexpr std::string_view kMark = " (deleted)";
+  if (path.ends_with(kMark)) path.remove_suffix(kMark.size());
+  return path;
 }
 
 void for_each_executable_mapping(int pid, const std::function<void(const Mapping&)>& visit) {

@@ -20,6 +20,11 @@ struct ThreadStatus {
   std::string name;
 };
 
+// The path of one of the thread's own files.
+std::string task_file(std::string_view tid, std::string_view name);
+// The rest of the line of a status file that starts with `key`.
+std::string_view status_value(std::string_view status, std::string_view key);
+
 IdList list_processes();
 IdList list_threads(int pid);
 std::optional<ThreadStatus> read_thread(int tid);
@@ -28,6 +33,8 @@ bool is_running(int tid);
 void for_each_executable_mapping(int pid, const std::function<void(const Mapping&)>& visit);
 // One line of a maps file; nothing unless it is well-formed and executable.
 std::optional<Mapping> parse_executable_mapping(std::string_view line);
+// A mapping's path without the " (deleted)" that the kernel may have added.
+std::string_view without_deleted_mark(std::string_view path);
 
 // Outside the first pid namespace, the pid fields of tracepoints are not our pids.
 bool in_nested_pid_namespace();

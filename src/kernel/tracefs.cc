@@ -33,4 +33,9 @@ Result<Fd> open_tracefs() {
   return error;
 }
 
+Result<Fd> open_probe_control(int tracefs, const char* file) {
+  // Never O_TRUNC, which removes everybody's probes.
+  return open_file(file, O_WRONLY | O_APPEND, tracefs);
+}
+
 }  // namespace ringside

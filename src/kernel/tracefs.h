@@ -9,4 +9,7 @@ namespace ringside {
 // and ends with the descriptor, so nothing can be left behind.
 Result<Fd> open_tracefs();
 
+// Opens kprobe_events or uprobe_events, to add or remove definitions.
+Result<Fd> open_probe_control(int tracefs, const char* file);
+
 }  // namespace ringside

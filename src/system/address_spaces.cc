@@ -58,7 +58,6 @@ void AddressSpaces::on_mapping(const Mapping& mapping) {
   AddressSpace& space = spaces_[mapping.pid];
   if (space.has_exited) space = {};  // the pid's next owner, whose fork we did not see
   space.pid = mapping.pid;
-  space.is_known = true;
   if (!space.root_is_checked) check_root(space, mapping.tid);
   std::shared_ptr<Module> module = modules_.for_mapping(mapping);
 
@@ -82,7 +81,6 @@ void AddressSpaces::on_fork(int parent_pid, int child_pid) {
   if (const AddressSpace* parent = find(parent_pid)) {
     child.ranges = parent->ranges;
     child.root = parent->root;
-    child.is_known = parent->is_known;
   }
 }
 
@@ -102,7 +100,7 @@ void AddressSpaces::on_exec(int pid) {
   forget(pid);
   AddressSpace& space = spaces_[pid];
   space.pid = pid;
-  space.is_known = space.is_in_exec = true;
+  space.is_in_exec = true;
 }
 
 void AddressSpaces::on_exit(int pid) {

@@ -25,7 +25,6 @@ struct AddressSpace {
   std::vector<MappedRange> ranges;  // sorted and disjoint
   std::shared_ptr<const TargetRoot> root;
   bool root_is_checked = false;  // since the last fork or exec
-  bool is_known = false;         // `ranges` is complete, though after an exec it starts empty
   bool is_in_exec = false;       // until a sample shows the new program
   bool has_exited = false;
   std::optional<JitOwner> jit_owner;

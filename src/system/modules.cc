@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/regular_file.h"
+#include "kernel/procfs.h"
 
 namespace ringside {
 namespace {
@@ -54,10 +55,7 @@ std::shared_ptr<Module> Modules::for_mapping(const Mapping& mapping) {
   if (mapping.path == "[vdso]") return for_vdso(mapping);
   if (mapping.path.starts_with("[uprobes")) return trampoline_;
   if (is_anonymous_memory(mapping)) return nullptr;
-  constexpr std::string_view kDeleted = " (deleted)";
-  std::string_view path = mapping.path;
-  if (path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
-  return for_file(mapping, path);
+  return for_file(mapping, without_deleted_mark(mapping.path));
 }
 
 std::shared_ptr<Module> Modules::for_vdso(const Mapping& mapping) {

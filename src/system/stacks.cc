@@ -68,11 +68,6 @@ void Stacks::on_exec(int pid) { state_->spaces.on_exec(pid); }
 void Stacks::on_exit(int pid) { state_->spaces.on_exit(pid); }
 void Stacks::forget(int pid) { state_->spaces.forget(pid); }
 
-bool Stacks::knows(int pid) const {
-  const AddressSpace* space = state_->spaces.find(pid);
-  return space != nullptr && space->is_known;
-}
-
 StackId Stacks::capture(int pid, int /*tid*/, const RawStack& raw, uint32_t max_depth) {
   State& state = *state_;
   state.registers = raw.registers;

@@ -37,7 +37,6 @@ class Stacks {
   void on_exec(int pid);
   void on_exit(int pid);  // its last thread has gone; a few samples may still follow
   void forget(int pid);   // records were lost: its mappings will be sent again
-  bool knows(int pid) const;
 
   // Gives kNone if there are no frames. A `max_depth` of 0 means the default.
   StackId capture(int pid, int tid, const RawStack& raw, uint32_t max_depth);

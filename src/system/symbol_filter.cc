@@ -38,8 +38,7 @@ struct SymbolFilter::State {
     const std::optional<Mapping> mapping = parse_executable_mapping(line);
     if (!mapping || ranges.size() == kMaxFilterRanges) return;
     // The maps may come from another machine, where the binary was in another folder.
-    std::string_view file = mapping->path;
-    if (file.ends_with(" (deleted)")) file = file.substr(0, file.rfind(' '));
+    const std::string_view file = without_deleted_mark(mapping->path);
     const bool is_ours = last_part_of(file) == last_part_of(path);
     ranges[mapping->start + mapping->size] = {mapping->start, mapping->file_offset,
                                               is_ours ? path : std::string(file)};

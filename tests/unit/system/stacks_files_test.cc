@@ -254,10 +254,8 @@ TEST(Mappings, FollowForkExecAndNewRanges) {
   const std::string path = stack_program("pie");
   const int child = kNoSuchPid + 1;
   StackBench bench;
-  EXPECT_FALSE(bench.stacks.knows(kNoSuchPid));
   bench.stacks.on_mapping(mapping_of_file(path));
   bench.stacks.on_fork(kNoSuchPid, child);
-  EXPECT_TRUE(bench.stacks.knows(child));
   const StackId before_exec = capture_offset(bench, offset_in_pie("outer"), child);
   bench.stacks.on_exec(child);
   EXPECT_EQ(name_of_outer(bench, child), "");
@@ -269,7 +267,6 @@ TEST(Mappings, FollowForkExecAndNewRanges) {
   EXPECT_EQ(bench.stacks.peek(capture_offset(bench, 16)).frames[0].object, "[unknown]");
   EXPECT_EQ(name_of_outer(bench), "outer");
   bench.stacks.forget(kNoSuchPid);
-  EXPECT_FALSE(bench.stacks.knows(kNoSuchPid));
   EXPECT_EQ(name_of_outer(bench), "");
 }
 
