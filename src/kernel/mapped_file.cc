@@ -60,20 +60,22 @@ bool FileStamp::written_after(const Mapping& mapping) const {
          written > on_wall_clock(CLOCK_MONOTONIC, mapping.time_ns);
 }
 
-bool is_mapped_file(int fd, const Mapping& mapping, Provenance provenance) {
+Fd open_if_mapped(const Fd& path_only, const Mapping& mapping, Provenance provenance) {
   struct stat status {};
-  if (fd < 0 || ::fstat(fd, &status) != 0 || status.st_ino != mapping.inode) return false;
+  if (::fstat(path_only.get(), &status) != 0 || status.st_ino != mapping.inode) return {};
   if (status.st_dev != makedev(mapping.device_major, mapping.device_minor) &&
-      (provenance == Provenance::kStranger || !hides_its_device(fd))) {
-    return false;
+      (provenance == Provenance::kStranger || !hides_its_device(path_only.get()))) {
+    return {};
   }
+  Fd fd = reopen_if_regular(path_only);
   // A deleted file's inode number goes to the next new file; its generation does not.
   long generation = 0;
-  if (mapping.inode_generation != 0 && ::ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+  if (mapping.inode_generation != 0 && ::ioctl(fd.get(), FS_IOC_GETVERSION, &generation) == 0 &&
       static_cast<uint32_t>(generation) != static_cast<uint32_t>(mapping.inode_generation)) {
-    return false;
+    return {};
   }
-  return !FileStamp::of(fd).written_after(mapping);
+  if (FileStamp::of(fd.get()).written_after(mapping)) return {};
+  return fd;
 }
 
 Fd open_through_process(const Mapping& mapping) {
@@ -81,8 +83,8 @@ Fd open_through_process(const Mapping& mapping) {
   for (const std::string& link : {fmt::format("/proc/{}/map_files/{:x}-{:x}", mapping.pid,
                                               mapping.start, mapping.start + mapping.size),
                                   fmt::format("/proc/{}/exe", mapping.pid)}) {
-    Fd fd = open_regular_file(link);
-    if (is_mapped_file(fd.get(), mapping, Provenance::kFamily)) return fd;
+    Fd fd = open_if_mapped(locate_file(link), mapping, Provenance::kFamily);
+    if (fd.valid()) return fd;
   }
   return {};
 }

@@ -14,8 +14,9 @@ namespace ringside {
 // the same path somewhere.
 enum class Provenance { kFamily, kStranger };
 
-// True if `fd` is the mapping's inode, and has not been written since it was mapped.
-bool is_mapped_file(int fd, const Mapping& mapping, Provenance provenance);
+// Opens it for reading if it is the mapping's inode and has not been written since it was mapped.
+// A process chooses its mappings' paths, so a file with another inode is never opened.
+Fd open_if_mapped(const Fd& path_only, const Mapping& mapping, Provenance provenance);
 
 // Through /proc/PID/map_files or /proc/PID/exe, which reach deleted files too. Checked as above.
 Fd open_through_process(const Mapping& mapping);

@@ -74,11 +74,15 @@ std::optional<TargetRoot> TargetRoot::of_folder(const std::string& proc_folder) 
 }
 
 Fd TargetRoot::open(const std::string& path, LastLink last_link) const {
+  return reopen_if_regular(locate(path, last_link));
+}
+
+Fd TargetRoot::locate(const std::string& path, LastLink last_link) const {
   Fd found = resolve_in_root(directory_.get(), path, last_link);
   if (!found.valid() && !place_.empty() && path.starts_with(place_ + '/')) {
     found = resolve_in_root(directory_.get(), path.substr(place_.size()), last_link);
   }
-  return reopen_if_regular(found);
+  return found;
 }
 
 }  // namespace ringside

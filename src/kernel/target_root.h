@@ -27,6 +27,8 @@ class TargetRoot {
   // A regular file, for reading. No symbolic link and no ".." leads out of the root.
   enum class LastLink { kFollow, kRefuse };
   Fd open(const std::string& path, LastLink last_link = LastLink::kFollow) const;
+  // Likewise whatever is there, but only with O_PATH.
+  Fd locate(const std::string& path, LastLink last_link = LastLink::kFollow) const;
 
  private:
   static std::optional<TargetRoot> of_folder(const std::string& proc_folder);

@@ -174,8 +174,8 @@ FoundFile AddressSpaces::find_file(const Mapping& mapping) {
   const std::string path(mapping.path);
   const auto is_in = [&](const std::shared_ptr<const TargetRoot>& root, Provenance provenance) {
     if (!root) return false;
-    found = {root->open(path), root};
-    return is_mapped_file(found.fd.get(), mapping, provenance);
+    found = {open_if_mapped(root->locate(path), mapping, provenance), root};
+    return found.fd.valid();
   };
   // An ancestor may have changed its root since we last looked, and just before it forked.
   for (size_t i = 0; space != nullptr && i <= kMaxAncestorsTried; ++i) {

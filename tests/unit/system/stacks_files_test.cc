@@ -4,11 +4,13 @@
 #include <sys/resource.h>
 #include <sys/sysmacros.h>
 
+#include <csignal>
 #include <random>
 
 #include "base/text.h"
 #include "elf/elf_file.h"
 #include "elf/probe_site.h"
+#include "kernel/target_root.h"
 #include "support/stack_programs.h"
 #include "unit/system/tracee_x86.h"
 
@@ -139,6 +141,30 @@ TEST(BinaryFiles, DoesNotOpenAFifo) {
   StackBench bench;
   bench.stacks.on_mapping(mapping_of_file(path));
   EXPECT_EQ(name_of_outer(bench), "");
+}
+
+// A container's process can give its program the path of any file of the host's.
+TEST(BinaryFiles, DoesNotOpenAnotherFileAtTheSamePath) {
+  const ScratchFolder folder;
+  const std::string ours = folder.write("ours", "");
+  Mapping mapping = mapping_of_file(stack_program("pie"));
+  mapping.path = ours;
+  // Any open breaks a write lease, with a signal that is ignored by default.
+  const Fd lease = open_file(ours, O_RDWR).take();
+  ASSERT_EQ(::fcntl(lease.get(), F_SETSIG, SIGURG), 0);
+  ASSERT_EQ(::fcntl(lease.get(), F_SETLEASE, F_WRLCK), 0);
+  StackBench bench;
+  bench.stacks.on_mapping(mapping);
+  EXPECT_EQ(name_of_outer(bench), "");
+  EXPECT_EQ(::fcntl(lease.get(), F_GETLEASE), F_WRLCK);
+}
+
+TEST(BinaryFiles, DoesNotFollowALinkToAFileOfTheKernels) {
+  const ScratchFolder folder;
+  const std::string link = folder.place("app.debug");
+  ASSERT_EQ(::symlink("/proc/version", link.c_str()), 0);
+  EXPECT_FALSE(TargetRoot::ours().open(link).valid());
+  EXPECT_TRUE(TargetRoot::ours().open(folder.write("plain", "")).valid());
 }
 
 TEST(BinaryFiles, FindsAGoneChildsFileInItsContainer) {
