@@ -4,9 +4,7 @@
 #include <cerrno>
 
 #include "base/file.h"
-#include "base/regular_file.h"
 #include "base/text.h"
-#include "elf/probe_site.h"
 #include "kernel/block_devices.h"
 #include "kernel/descriptor_fact.h"
 #include "kernel/kernel_memory.h"
@@ -39,19 +37,6 @@ Result<std::string> kernel_memory_fact(const std::string& subject) {
                             parse_integer<uint32_t>(subject.substr(0, blank)).value_or(0));
 }
 
-// The first bytes of a function in 64-bit code: "SIZE FUNCTION\nPATH".
-Result<std::string> function_code_fact(const std::string& subject) {
-  const size_t blank = subject.find(' ');
-  const size_t newline = subject.find('\n');
-  const std::string path = subject.substr(newline + 1);
-  const Fd file = open_regular_file(path);
-  const ProbeSite site =
-      TRY(find_probe_site(file.get(), path, subject.substr(blank + 1, newline - blank - 1)));
-  const std::optional<ElfFile> elf = ElfFile::from_descriptor(file.get());
-  if (!elf || site.is_32_bit) return failure("{} is not 64-bit code", path);
-  return elf->read(site.file_offset, parse_integer<uint32_t>(subject.substr(0, blank)).value_or(0));
-}
-
 // Empty, or an error if the processor has no event "TYPE CONFIG". Other refusals are left to
 // whoever opens it, who can explain them.
 Result<std::string> pmu_event_fact(const std::string& event) {
@@ -81,7 +66,6 @@ constexpr FactKind kFactKinds[] = {
     {"file", file_fact},                      //
     {"kernel-symbol", kernel_symbol_fact},    //
     {"kernel-memory", kernel_memory_fact},    //
-    {"function-code", function_code_fact},    //
     {"folder", folder_fact},                  //
     {"pmu-event", pmu_event_fact},            //
 };

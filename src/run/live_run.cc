@@ -41,6 +41,9 @@ class LiveRun final : public Machine {
     catalog_.delegate(kPulledEventsFact, [this](std::string_view subject) {
       return streams_.describe_pulled(subject, catalog_);
     });
+    catalog_.delegate(kFunctionCodeFact, [this](std::string_view subject) {
+      return pipeline_.system().stacks.function_code(subject);
+    });
     catalog_.delegate(kTotalsFact, [this](std::string_view request) -> Result<std::string> {
       const RunOptions& run = invocation_.run;
       const Aggregator::Options options{run.ring_pages.value_or(0), !run.exports.empty()};

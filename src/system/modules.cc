@@ -37,13 +37,13 @@ void note_mapping(Module& module, const Mapping& mapping) {
 
 bool was_opened(const Module& module) { return module.stamp.changed != 0; }
 
-DebugSearch search_from(const Module& module) {
-  return {module.path,
-          [&](const std::string& path) { return module.root ? module.root->open(path) : Fd(); },
+}  // namespace
+
+DebugSearch debug_search_in(const std::shared_ptr<const TargetRoot>& root,
+                            const std::string& path) {
+  return {path, [root](const std::string& place) { return root ? root->open(place) : Fd(); },
           open_regular_file};
 }
-
-}  // namespace
 
 Modules::Modules(Options options)
     : options_(std::move(options)),
@@ -62,7 +62,7 @@ std::shared_ptr<Module> Modules::for_vdso(const Mapping& mapping) {
   std::shared_ptr<Module>& vdso = vdsos_[is_32_bit_vdso(mapping) ? 1 : 0];
   if (!vdso) vdso = make_module(Module::Kind::kVdso, mapping.path);
   if (!vdso->binary) {
-    vdso->binary = Binary::from_vdso(read_vdso(mapping), search_from(*vdso));
+    vdso->binary = Binary::from_vdso(read_vdso(mapping), debug_search_in(nullptr, vdso->path));
     if (vdso->binary && vdso->id != 0) ++revision_;
   }
   return vdso;
@@ -155,13 +155,18 @@ bool Modules::assign_id(const std::shared_ptr<Module>& module) {
   return true;
 }
 
+FoundFile Modules::find_again(Module& module) {
+  if (module.mapping.inode == 0) return {};
+  FoundFile found = options_.find_file(module.mapping);
+  if (!found.fd.valid() || (was_opened(module) && !still_holds(module, found.fd.get()))) return {};
+  return found;
+}
+
 void Modules::use(const std::shared_ptr<Module>& module) {
   if (!assign_id(module) || module->kind != Module::Kind::kFile) return;
   if (!module->fd.valid()) {
-    FoundFile found = options_.find_file(module->mapping);
-    if (found.fd.valid() && (!was_opened(*module) || still_holds(*module, found.fd.get()))) {
-      keep_open(*module, std::move(found));
-    }
+    FoundFile found = find_again(*module);
+    if (found.fd.valid()) keep_open(*module, std::move(found));
   }
   if (module->fd.valid()) read(*module);
   module->root.reset();
@@ -173,7 +178,7 @@ void Modules::read(Module& module) {
   if (memory_left_ == 0) {
     warn("symbols have taken their 1 GiB of memory; further binaries are not named");
   } else {
-    module.binary = Binary::from_file(module.fd.get(), search_from(module),
+    module.binary = Binary::from_file(module.fd.get(), debug_search_in(module.root, module.path),
                                       {options_.lines, memory_left_, warn});
   }
   // Checked afterwards, in case it was overwritten while it was being read.

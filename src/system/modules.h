@@ -38,6 +38,9 @@ struct FoundFile {
   std::shared_ptr<const TargetRoot> root;
 };
 
+// `root` may be null.
+DebugSearch debug_search_in(const std::shared_ptr<const TargetRoot>& root, const std::string& path);
+
 // Every module of the run, within caps on descriptors and memory. A file is opened when it is
 // mapped, and read when a frame first falls in it.
 class Modules {
@@ -55,6 +58,9 @@ class Modules {
   // Each makes a module ready for frames. At a cap it is left with id 0, which names nothing.
   void use(const std::shared_ptr<Module>& module);
   std::shared_ptr<Module> use_jit_map(std::shared_ptr<const TargetRoot> root, JitOwner owner);
+
+  // The module's file, if it can still be reached and has not changed.
+  FoundFile find_again(Module& module);
 
   void refresh_jit_map(Module& module);
   void close_jit_map(Module& module);

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "system/frame_namer.h"
+#include "system/function_code.h"
 #include "system/stack_walker.h"
 
 namespace ringside {
@@ -43,6 +44,7 @@ struct Stacks::State {
   StackTable::Tally transient_tally;
   Bytes registers;
   std::optional<FramePlace> recalled_ip;
+  uint32_t module_of_ip = 0;
 
   std::vector<FramePlace> expanded;
   std::vector<Frame> named;
@@ -165,10 +167,17 @@ Frame Stacks::name_ip(const Event& event) {
     state.expanded.assign(1, *state.recalled_ip);
   } else {
     state.walker.walk(event.pid, {.callchain = std::as_bytes(std::span(chain))}, 1, state.expanded);
+    const bool in_module = !state.expanded.empty() && !state.expanded[0].in_kernel();
+    state.module_of_ip = in_module ? state.expanded[0].source() : 0;
   }
   state.namer.name(state.expanded, state.named);
   return state.named.empty() ? Frame{.address = event.ip, .offset = event.ip, .object = "[unknown]"}
                              : state.named.back();
+}
+
+Result<std::string> Stacks::function_code(std::string_view subject) {
+  Modules& modules = state_->spaces.modules();
+  return read_function_code(modules, modules.at(state_->module_of_ip), subject);
 }
 
 void Stacks::add_accounts(Accounts& accounts) const {

@@ -2,8 +2,10 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 
+#include "base/result.h"
 #include "event/event.h"
 #include "event/frame.h"
 #include "event/mapping.h"
@@ -15,6 +17,9 @@ namespace ringside {
 
 // The depth of a stack, kernel and user frames together, unless an event sets its own.
 inline constexpr uint32_t kDefaultStackDepth = 1024;
+
+// See system/function_code.h.
+inline constexpr std::string_view kFunctionCodeFact = "function-code";
 
 struct StackOptions {
   bool lines = false;
@@ -61,6 +66,8 @@ class Stacks {
   Bytes latest_registers() const;
   // The function that was running. The event's spec must have `names_ip`.
   Frame name_ip(const Event& event);
+  // The answer to kFunctionCodeFact, from the file that the latest name_ip() fell in.
+  Result<std::string> function_code(std::string_view subject);
 
   void add_accounts(Accounts& accounts) const;
 

@@ -186,6 +186,22 @@ TEST(BinaryFiles, FindsAGoneChildsFileInItsContainer) {
   }
 }
 
+TEST(BinaryFiles, ReadsAFunctionsCodeFromTheFileThatIsMapped) {
+  const ScratchFolder root;
+  const std::string bytes = bytes_of_program("static");
+  const Fd program = open_file(root.write("bin/sh", bytes), O_RDONLY).take();
+  const uint64_t leaf = find_probe_site(program.get(), "sh", "leaf")->file_offset;
+  Tracee tracee("/bin/sh", "plain", root.path());
+  StackBench bench;
+  bench.map(tracee);
+  const Frame frame =
+      bench.stacks.name_ip({.pid = tracee.pid(), .ip = tracee.sample().registers[8]});
+  ASSERT_EQ(frame.symbol, "leaf");
+  EXPECT_EQ(bench.stacks.function_code("8 leaf\n/bin/sh").value_or(""), bytes.substr(leaf, 8));
+  bench.stacks.name_ip({.pid = kNoSuchPid, .ip = kMappedAt});
+  EXPECT_FALSE(bench.stacks.function_code("8 leaf\n" + stack_program("static")).ok());
+}
+
 TEST(BinaryFiles, PassesOverADebugFileOfAnotherBuild) {
   for (const std::string name : {"pie", "no_build_id"}) {
     const ScratchFolder folder;
