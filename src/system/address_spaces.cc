@@ -8,7 +8,8 @@ namespace {
 constexpr size_t kMaxRangesInProcess = 65536;  // the kernel's default limit on mappings
 constexpr size_t kMaxExitedKept = 256;
 constexpr size_t kMaxAncestorsTried = 8;
-constexpr auto kTidyPeriod = std::chrono::seconds(5);
+constexpr Nanos kTidyPeriod = 5 * kSecond;
+constexpr Nanos kExitedKeptFor = kSecond;
 
 }  // namespace
 
@@ -108,22 +109,24 @@ void AddressSpaces::on_exit(int pid) {
     end_program(*space);
     space->has_exited = true;
     space->root.reset();
-    exited_.push_back(pid);
+    exited_.push_back({pid, now_});
   }
-  tidy();
+  if (exited_.size() > kMaxExitedKept) drop_oldest_exit();
+}
+
+void AddressSpaces::drop_oldest_exit() {
+  const int pid = exited_.front().pid;
+  if (const AddressSpace* space = find(pid); space != nullptr && space->has_exited)
+    spaces_.erase(pid);
+  exited_.pop_front();
 }
 
 // What we hold keeps a finished container's mounts alive, so it is let go of within seconds.
-void AddressSpaces::tidy() {
-  const Clock::time_point now = Clock::now();
-  const bool is_due = now - tidied_ > kTidyPeriod;
-  while (exited_.size() > (is_due ? 1 : kMaxExitedKept)) {
-    const AddressSpace* oldest = find(exited_.front());
-    if (oldest != nullptr && oldest->has_exited) spaces_.erase(exited_.front());
-    exited_.pop_front();
-  }
-  if (!is_due) return;
+void AddressSpaces::on_clock(Nanos now) {
+  now_ = now;
+  if (now - tidied_ <= kTidyPeriod) return;
   tidied_ = now;
+  while (!exited_.empty() && now - exited_.front().time > kExitedKeptFor) drop_oldest_exit();
   modules_.close_files_read();
   modules_.sweep();
   std::erase_if(roots_, [&](const KnownRoot& known) {
@@ -146,7 +149,7 @@ void AddressSpaces::check_root(AddressSpace& space, int tid) {
   }
   for (KnownRoot& known : roots_) {
     if (known.root->id() != id) continue;
-    known.seen = Clock::now();
+    known.seen = now_;
     space.root = known.root;
     return;
   }
@@ -161,7 +164,7 @@ void AddressSpaces::check_root(AddressSpace& space, int tid) {
   }
   if (std::optional<TargetRoot> root = TargetRoot::of_task(task)) {
     space.root = std::make_shared<TargetRoot>(std::move(*root));
-    roots_.push_back({space.root, Clock::now()});
+    roots_.push_back({space.root, now_});
   }
 }
 

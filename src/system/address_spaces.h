@@ -1,9 +1,9 @@
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <unordered_map>
 
+#include "base/duration.h"
 #include "system/modules.h"
 
 namespace ringside {
@@ -41,6 +41,7 @@ class AddressSpaces {
   void on_exec(int pid);
   void on_exit(int pid);
   void forget(int pid);
+  void on_clock(Nanos now);
 
   AddressSpace* find(int pid);
   Modules& modules() { return modules_; }
@@ -49,23 +50,27 @@ class AddressSpaces {
   Module& module_of(AddressSpace& space, const MappedRange& range);
 
  private:
-  using Clock = std::chrono::steady_clock;
+  struct Exit {
+    int pid;
+    Nanos time;
+  };
   struct KnownRoot {
     std::shared_ptr<const TargetRoot> root;
-    Clock::time_point seen;
+    Nanos seen;
   };
 
   void check_root(AddressSpace& space, int tid);
   FoundFile find_file(const Mapping& mapping);
   void end_program(AddressSpace& space);
-  void tidy();
+  void drop_oldest_exit();
 
   Modules modules_;
   std::unordered_map<int, AddressSpace> spaces_;
-  std::deque<int> exited_;  // kept a while: an exiting task is still sampled in the kernel
+  std::deque<Exit> exited_;  // kept a while: an exiting task is still sampled in the kernel
   std::shared_ptr<const TargetRoot> our_root_;
   std::vector<KnownRoot> roots_;
-  Clock::time_point tidied_ = Clock::now();
+  Nanos now_ = 0;  // as of the latest clock record
+  Nanos tidied_ = 0;
 };
 
 }  // namespace ringside

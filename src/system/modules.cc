@@ -1,6 +1,9 @@
 #include "system/modules.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/regular_file.h"
 #include "kernel/procfs.h"
@@ -172,19 +175,34 @@ void Modules::use(const std::shared_ptr<Module>& module) {
   module->root.reset();
 }
 
+Modules::Contents Modules::contents_of(const Module& module) {
+  std::array<char, 4096> page;
+  const ssize_t size = ::pread(module.fd.get(), page.data(), page.size(), 0);
+  const std::string_view start(page.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
+  const FileStamp& stamp = module.stamp;
+  return {module.mapping.inode, module.path,   stamp.size,
+          stamp.written,        stamp.changed, std::hash<std::string_view>()(start)};
+}
+
 void Modules::read(Module& module) {
   module.was_read = true;
-  const auto warn = [this](std::string_view message) { warn_once(std::string(message)); };
-  if (memory_left_ == 0) {
-    warn("symbols have taken their 1 GiB of memory; further binaries are not named");
-  } else {
-    module.binary = Binary::from_file(module.fd.get(), debug_search_in(module.root, module.path),
-                                      {options_.lines, memory_left_, warn});
+  const std::shared_ptr<const TargetRoot> root = std::exchange(module.root, nullptr);
+  Contents contents = contents_of(module);
+  if (const auto known = binaries_.find(contents); known != binaries_.end()) {
+    module.binary = known->second;
+    return;
   }
+  if (memory_left_ == 0) {
+    return warn_once("symbols have taken their 1 GiB of memory; further binaries are not named");
+  }
+  const auto warn = [this](std::string_view message) { warn_once(std::string(message)); };
+  std::shared_ptr<Binary> binary = Binary::from_file(
+      module.fd.get(), debug_search_in(root, module.path), {options_.lines, memory_left_, warn});
   // Checked afterwards, in case it was overwritten while it was being read.
-  if (!FileStamp::of(module.fd.get()).same_contents(module.stamp)) module.binary.reset();
-  if (module.binary) memory_left_ -= std::min(memory_left_, module.binary->size());
-  module.root.reset();
+  if (!binary || !FileStamp::of(module.fd.get()).same_contents(module.stamp)) return;
+  memory_left_ -= std::min(memory_left_, binary->size());
+  module.binary = binary;
+  binaries_.emplace(std::move(contents), std::move(binary));
 }
 
 std::shared_ptr<Module> Modules::use_jit_map(std::shared_ptr<const TargetRoot> root,

@@ -29,7 +29,7 @@ struct Module {
   std::shared_ptr<const TargetRoot> root;  // where its debug file may be; dropped once it is read
   bool was_read = false;
 
-  std::unique_ptr<Binary> binary;
+  std::shared_ptr<Binary> binary;
   std::unique_ptr<JitMap> jit;
 };
 
@@ -76,11 +76,15 @@ class Modules {
 
  private:
   using Key = std::tuple<uint64_t, uint32_t, uint32_t, std::string>;  // inode, device, path
+  // Inode, path, size, the two times and a hash of the first page, which has the build id. With no
+  // device, since each container of an image sees its files on one of its own.
+  using Contents = std::tuple<uint64_t, std::string, uint64_t, int64_t, int64_t, size_t>;
 
   std::shared_ptr<Module> for_file(const Mapping& mapping, std::string_view path);
   std::shared_ptr<Module> for_vdso(const Mapping& mapping);
   bool still_holds(Module& module, int fd);
   void keep_open(Module& module, FoundFile found);
+  static Contents contents_of(const Module& module);
   void read(Module& module);
   bool assign_id(const std::shared_ptr<Module>& module);
   void warn_once(const std::string& message);
@@ -90,6 +94,7 @@ class Modules {
   std::array<std::shared_ptr<Module>, 2> vdsos_;  // 64-bit, 32-bit
   std::shared_ptr<Module> trampoline_;
   std::vector<std::shared_ptr<Module>> used_;
+  std::map<Contents, std::shared_ptr<Binary>> binaries_;
   std::set<std::string> warned_;
 
   size_t max_descriptors_ = descriptors_for_binaries();

@@ -69,6 +69,7 @@ void Stacks::on_fork(int parent_pid, int child_pid) {
 void Stacks::on_exec(int pid) { state_->spaces.on_exec(pid); }
 void Stacks::on_exit(int pid) { state_->spaces.on_exit(pid); }
 void Stacks::forget(int pid) { state_->spaces.forget(pid); }
+void Stacks::on_clock(Nanos now) { state_->spaces.on_clock(now); }
 
 StackId Stacks::capture(int pid, int /*tid*/, const RawStack& raw, uint32_t max_depth) {
   State& state = *state_;

@@ -36,6 +36,7 @@ void System::apply(Record record, const Channel* channel) {
     case kClockRecord:
       if (const auto clock = record.body<ClockBody>()) {
         monotonic_offset_ = static_cast<Nanos>(clock->monotonic_minus_run_clock);
+        stacks.on_clock(record.time());
       }
       break;
     case PERF_RECORD_KSYMBOL:

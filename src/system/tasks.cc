@@ -69,19 +69,22 @@ bool Tasks::on_exit(int tid) {
   const Task* process = find(task->pid);
   const bool was_last = process != nullptr && process->live_threads == 0;
 
-  Exit exit{tid, task->born};
-  if (exits_.size() < kMostExitedKept) {
-    exits_.push_back(exit);
-    return was_last;
-  }
+  const Exit exit{tid, task->born};
+  // A main thread is kept for as long as its process lives, which may be past its own turn.
+  if (was_last && process != task) remember({process->tid, process->born});
+  remember(exit);
+  return was_last;
+}
+
+void Tasks::remember(Exit exit) {
+  if (exits_.size() < kMostExitedKept) return exits_.push_back(exit);
   std::swap(exit, exits_[oldest_exit_]);
   oldest_exit_ = (oldest_exit_ + 1) % kMostExitedKept;
-  const Task* old = edit(exit.tid);
+  const Task* old = find(exit.tid);
   if (old != nullptr && old->exited && old->born == exit.born && old->live_threads == 0) {
     tasks_.erase(exit.tid);
     recent_ = nullptr;
   }
-  return was_last;
 }
 
 void Tasks::set_uid(int tid, uint32_t uid) {

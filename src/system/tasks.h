@@ -99,6 +99,13 @@ class Tasks {
   void set_mappings_known(int pid, bool known);
 
  private:
+  struct Exit {
+    int tid;
+    Nanos born;
+  };
+
+  // Forgets the task that exited longest ago, once enough are kept.
+  void remember(Exit exit);
   Task* edit(int tid);
   // Takes the place of any earlier task with its tid.
   Task& insert(const Task& task);
@@ -107,10 +114,6 @@ class Tasks {
   Rules rules_;
   absl::flat_hash_map<int, Task> tasks_;
   mutable const Task* recent_ = nullptr;
-  struct Exit {
-    int tid;
-    Nanos born;
-  };
   std::vector<Exit> exits_;  // a circle, once it is full
   size_t oldest_exit_ = 0;
   size_t live_targets_ = 0;

@@ -12,6 +12,7 @@
 #include "elf/probe_site.h"
 #include "kernel/target_root.h"
 #include "support/stack_programs.h"
+#include "system/modules.h"
 #include "unit/system/tracee_x86.h"
 
 namespace ringside {
@@ -290,6 +291,41 @@ TEST(BinaryFiles, NamesMoreFilesThanItMayKeepOpen) {
   }
   for (int i = 0; i < 60; ++i) EXPECT_EQ(name_of_outer(bench, kNoSuchPid + i), "outer") << i;
   ::setrlimit(RLIMIT_NOFILE, &usual);
+}
+
+TEST(BinaryFiles, LetsGoOfAnEndedContainerThoughNothingElseExits) {
+  const auto descriptors = [] { return list_directory("/proc/self/fd", Entries::kAll)->size(); };
+  const ScratchFolder root;
+  root.write("bin/init", bytes_of_program("static"));
+  Tracee init("/bin/init", "plain", root.path());
+  StackBench bench;
+  bench.stacks.on_mapping({.pid = kNoSuchPid, .size = 1});  // our own root stays open
+  const size_t before = descriptors();
+  bench.map(init);
+  init.end();
+  bench.stacks.on_exit(init.pid());
+  EXPECT_GT(descriptors(), before);
+  bench.stacks.on_clock(10 * kSecond);
+  EXPECT_EQ(descriptors(), before);
+}
+
+TEST(BinaryFiles, ReadsAnImagesFileOnceForAllItsContainers) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("app", bytes_of_program("pie"));
+  Modules modules(
+      {.find_file = [&](const Mapping&) { return FoundFile{open_file(path, O_RDONLY).take()}; }});
+  const auto binary_on = [&](uint32_t device) {
+    Mapping mapping = mapping_of_file(path);
+    mapping.device_minor = device;
+    const std::shared_ptr<Module> module = modules.for_mapping(mapping);
+    modules.use(module);
+    return module->binary;
+  };
+  const std::shared_ptr<Binary> first = binary_on(1);
+  ASSERT_NE(first, nullptr);
+  EXPECT_EQ(binary_on(2), first);
+  folder.write("app", renamed_program("pie"));
+  EXPECT_NE(binary_on(3), first);
 }
 
 TEST(Mappings, FollowForkExecAndNewRanges) {

@@ -1,0 +1,29 @@
+#include "system/tasks.h"
+
+#include <gtest/gtest.h>
+
+namespace ringside {
+namespace {
+
+TEST(Tasks, ForgetsAMainThreadThatExitedLongBeforeItsProcess) {
+  Tasks tasks;
+  int next_pid = 100;
+  const auto churn = [&] {
+    for (size_t i = 0; i < Tasks::kMostExitedKept; ++i, ++next_pid) {
+      tasks.on_fork({.pid = next_pid, .parent_pid = 1, .tid = next_pid, .parent_tid = 1});
+      tasks.on_exit(next_pid);
+    }
+  };
+  tasks.on_fork({.pid = 10, .parent_pid = 1, .tid = 10, .parent_tid = 1});
+  tasks.on_fork({.pid = 10, .parent_pid = 10, .tid = 11, .parent_tid = 10});
+  EXPECT_FALSE(tasks.on_exit(10));
+  churn();
+  EXPECT_TRUE(tasks.on_exit(11));
+  EXPECT_NE(tasks.find(10), nullptr);
+  churn();
+  EXPECT_EQ(tasks.find(10), nullptr);
+  EXPECT_EQ(tasks.size(), Tasks::kMostExitedKept);
+}
+
+}  // namespace
+}  // namespace ringside
