@@ -7,6 +7,8 @@
 #include <cctype>
 #include <cstring>
 
+#include "base/linux_names.h"
+
 namespace ringside::print {
 namespace {
 
@@ -212,7 +214,7 @@ bool append_error_name(TextBuffer& out, uint64_t value) {
   const uint64_t code = 0 - value;
   if (code == 0 || code > kHighestErrno) return false;
   out.append('-');
-  if (const char* name = strerrorname_np(static_cast<int>(code))) {
+  if (const std::string_view name = errno_name(static_cast<int>(code)); !name.empty()) {
     out.append(name);
   } else {
     out.append_unsigned(code);

@@ -163,6 +163,7 @@ constexpr PrintCase kPrintCases[] = {
     // Pointers.
     {R"("%p %px %pe %pe", (void *)REC->code, (void *)0, (void *)(long)REC->tiny, (void *)1)",
      "ffffffff81000010 0000000000000000 -ENOENT 0000000000000001"},
+    {R"("%pe %pe", (void *)-517L, (void *)-4000L)", "-EPROBE_DEFER -4000"},
     {R"("%ps %pS %pf %pF %pS %ps", REC->code, REC->code, REC->code, REC->code, REC->three, REC->text)",
      R"(schedule schedule+0x10 schedule schedule+0x10 probe\n+0x1 [kvm] 0xffffffff82000000)"},
     {R"("%pI4 %pi4 %pI4h %pI4 %pI6", REC->v6, REC->v6, &REC->three, REC->three, REC->full)",
