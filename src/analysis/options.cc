@@ -1,5 +1,7 @@
 #include "analysis/options.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace ringside {
@@ -75,12 +77,17 @@ Option& OptionSet::ids(std::string_view synopsis, std::string_view help, IdList&
   });
 }
 
-Option& OptionSet::selectors(std::string_view synopsis, std::string_view help,
-                             std::vector<std::string>& target) {
-  Option& option = custom(synopsis, help, [&target](std::string_view value) {
+Option& OptionSet::texts(std::string_view synopsis, std::string_view help,
+                         std::vector<std::string>& target) {
+  return custom(synopsis, help, [&target](std::string_view value) {
     target.emplace_back(value);
     return Result<>();
   });
+}
+
+Option& OptionSet::selectors(std::string_view synopsis, std::string_view help,
+                             std::vector<std::string>& target) {
+  Option& option = texts(synopsis, help, target);
   option.selects_events = true;
   return option;
 }
@@ -101,6 +108,19 @@ Option& OptionSet::duration(std::string_view synopsis, std::string_view help, Na
     return usage_error("'{}' is too short", value)
         .with_fix(fmt::format("give at least {}", format_duration(least)));
   });
+}
+
+bool OptionSet::was_given(std::string_view name) const {
+  return std::ranges::any_of(options_, [name](const Option& option) {
+    return option.name == name && !option.given.empty();
+  });
+}
+
+const Option* OptionSet::first_given(bool Option::*property) const {
+  for (const Option& option : options_) {
+    if (option.*property && !option.given.empty()) return &option;
+  }
+  return nullptr;
 }
 
 }  // namespace ringside

@@ -23,9 +23,23 @@ struct Option {
   std::string group;
   Apply apply;
 
-  bool needs_stacks = false;       // refused if no event has them
+  // What the run must have, or the option is refused.
+  bool needs_stacks = false;
+  bool needs_live_run = false;      // a recording has settled it
+  bool needs_local_events = false;  // it does nothing to pulled ones
+
   bool selects_events = false;     // the word `help` describes what it names
   std::vector<std::string> given;  // one value for each use
+
+  Option& for_stacks() { return set(needs_stacks); }
+  Option& for_live_runs() { return set(needs_live_run); }
+  Option& for_local_events() { return set(needs_local_events); }
+
+ private:
+  Option& set(bool& property) {
+    property = true;
+    return *this;
+  }
 };
 
 // The options of one command. Each writes into a variable that must outlive the parsing.
@@ -46,12 +60,18 @@ class OptionSet {
   Option& list(std::string_view synopsis, std::string_view help, std::vector<std::string>& target);
   Option& ids(std::string_view synopsis, std::string_view help, IdList& target);
   // Repeatable; each use is kept whole.
+  Option& texts(std::string_view synopsis, std::string_view help, std::vector<std::string>& target);
+  // Likewise, for the texts that select events.
   Option& selectors(std::string_view synopsis, std::string_view help,
                     std::vector<std::string>& target);
   Option& number(std::string_view synopsis, std::string_view help, uint64_t least, uint64_t most,
                  std::optional<uint64_t>& target);
   Option& duration(std::string_view synopsis, std::string_view help, Nanos bare_unit, Nanos least,
                    std::optional<Nanos>& target);
+
+  bool was_given(std::string_view name) const;
+  // Null if none with that property was given.
+  const Option* first_given(bool Option::*property) const;
 
   std::deque<Option>& all() { return options_; }
   const std::deque<Option>& all() const { return options_; }

@@ -15,10 +15,7 @@ class CompareProfiles final : public UtilityProgram {
   void declare(OptionSet& options) override {
     options.flag("--absolute", "Rank and colour by weight, not by share of the total", absolute_);
     options.text("--sample-type NAME", "Which value of a pprof file to compare", sample_type_);
-    options.custom("--export FILE", "Write .html or .svg; repeatable", [&](std::string_view path) {
-      exports_.emplace_back(path);
-      return Result<>();
-    });
+    options.texts("--export FILE", "Write .html or .svg; repeatable", exports_);
     options.flag("--json", "Write JSON Lines", json_);
   }
 

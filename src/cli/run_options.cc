@@ -1,6 +1,7 @@
 #include "cli/run_options.h"
 
 #include <charconv>
+#include <set>
 
 #include "base/text.h"
 #include "cli/arguments.h"
@@ -11,13 +12,18 @@ namespace {
 
 void declare_target_options(OptionSet& options, TargetOptions& targets) {
   options.group("Targets (default: the workload, or else every task)");
-  options.ids("-C, --cpus LIST", "Only these CPUs, such as 0-3,7", targets.cpus);
-  options.list("-p, --pids LIST", "Processes, by pid or name", targets.processes);
-  options.ids("-t, --tids LIST", "Threads", targets.threads);
-  options.list("--cgroups LIST", "Cgroups, by path or regular expression", targets.cgroups);
-  options.ids("--cgroup-of PID", "The cgroup, and so the container, of PID", targets.cgroups_of);
-  options.action("--no-inherit", "Leave out threads and children born later",
-                 [&] { targets.inherit = false; });
+  options.ids("-C, --cpus LIST", "Only these CPUs, such as 0-3,7", targets.cpus).for_local_events();
+  options.list("-p, --pids LIST", "Processes, by pid or name", targets.processes)
+      .for_local_events();
+  options.ids("-t, --tids LIST", "Threads", targets.threads).for_local_events();
+  options.list("--cgroups LIST", "Cgroups, by path or regular expression", targets.cgroups)
+      .for_local_events();
+  options.ids("--cgroup-of PID", "The cgroup, and so the container, of PID", targets.cgroups_of)
+      .for_local_events();
+  options
+      .action("--no-inherit", "Leave out threads and children born later",
+              [&] { targets.inherit = false; })
+      .for_local_events();
   options.action("--inherit", "Cover them (the default)", [&] { targets.inherit = true; });
   options.action("--ptrace", "The same as --inherit", [&] { targets.inherit = true; });
 }
@@ -27,10 +33,16 @@ void declare_pace_options(OptionSet& options, RunOptions& run) {
   constexpr uint64_t kMostPages = uint64_t{1} << 18;
   options.duration("-i, --interval MS", "Report and reset this often", kMillisecond, kMillisecond,
                    run.interval);
-  options.number("-m, --mmap-pages N", "Pages in each CPU's ring (default: enough to lose nothing)",
-                 1, kMostPages, run.ring_pages);
-  options.number("--watermark PERCENT", "Wake when a ring is this full (default 25; 0: at once)", 0,
-                 100, run.wake_percent);
+  options
+      .number("-m, --mmap-pages N", "Pages in each CPU's ring (default: enough to lose nothing)", 1,
+              kMostPages, run.ring_pages)
+      .for_live_runs()
+      .for_local_events();
+  options
+      .number("--watermark PERCENT", "Wake when a ring is this full (default 25; 0: at once)", 0,
+              100, run.wake_percent)
+      .for_live_runs()
+      .for_local_events();
   options.action("--order", "Merge events in time order (the default)",
                  [&] { run.ordered = true; });
 }
@@ -47,14 +59,18 @@ Result<uint64_t> parse_clock_offset(std::string_view text) {
 }
 
 void declare_clock_options(OptionSet& options, RunOptions& run) {
-  options.flag("--tsc", "Stamp with the TSC, and show us columns as kcyc", run.tsc);
-  options.text("--kvmclock VM", "Stamp with the kvmclock of this VM: a uuid, name or pid",
-               run.kvmclock);
-  options.custom("--clock-offset N", "Add N ns to each stamp, or N cycles with --tsc",
-                 [&](std::string_view text) -> Result<> {
-                   run.clock_offset = TRY(parse_clock_offset(text));
-                   return {};
-                 });
+  options.flag("--tsc", "Stamp with the TSC, and show us columns as kcyc", run.tsc).for_live_runs();
+  options
+      .text("--kvmclock VM", "Stamp with the kvmclock of this VM: a uuid, name or pid",
+            run.kvmclock)
+      .for_live_runs();
+  options
+      .custom("--clock-offset N", "Add N ns to each stamp, or N cycles with --tsc",
+              [&](std::string_view text) -> Result<> {
+                run.clock_offset = TRY(parse_clock_offset(text));
+                return {};
+              })
+      .for_live_runs();
 }
 
 void declare_run_options(OptionSet& options, RunOptions& run) {
@@ -63,7 +79,8 @@ void declare_run_options(OptionSet& options, RunOptions& run) {
   options.number("-N, --exit-N COUNT", "Stop after this many events", 1, UINT64_MAX,
                  run.event_limit);
   declare_pace_options(options, run);
-  options.action("--no-order", "Do not wait to put events in order", [&] { run.ordered = false; });
+  options.action("--no-order", "Do not wait to put events in order", [&] { run.ordered = false; })
+      .for_live_runs();
   options.custom(
       "--aggregate auto|kernel|user", "Where totals are computed (default auto)",
       [&](std::string_view site) -> Result<> {
@@ -74,7 +91,8 @@ void declare_run_options(OptionSet& options, RunOptions& run) {
         run.aggregate = site == "auto" ? kAuto : site == "kernel" ? kKernel : kUser;
         return {};
       });
-  options.flag("--monotonic", "Stamp with CLOCK_MONOTONIC, not CLOCK_MONOTONIC_RAW", run.monotonic);
+  options.flag("--monotonic", "Stamp with CLOCK_MONOTONIC, not CLOCK_MONOTONIC_RAW", run.monotonic)
+      .for_live_runs();
   declare_clock_options(options, run);
   options
       .custom(
@@ -88,20 +106,27 @@ void declare_run_options(OptionSet& options, RunOptions& run) {
                                         : UnwindMode::kDwarf;
             return {};
           })
-      .needs_stacks = true;
-  options.flag("--lines", "Add files, lines and inlined frames to stacks", run.lines).needs_stacks =
-      true;
+      .for_stacks()
+      .for_live_runs()
+      .for_local_events();
+  options.flag("--lines", "Add files, lines and inlined frames to stacks", run.lines).for_stacks();
 }
 
 void declare_serving_options(OptionSet& options, RunOptions& run) {
   options.group("Serving");
-  options.text("--listen [ADDR:]PORT", "Serve /metrics, and for profile /debug/pprof/profile",
-               run.listen.address);
-  options.number("--max-series N", "Label sets of each table (default 1000); the rest share one", 1,
-                 100'000, run.listen.most_series);
-  options.text("--tls-cert FILE", "Serve HTTPS with this PEM chain", run.listen.certificate_file);
-  options.text("--tls-key FILE", "The certificate's key", run.listen.key_file);
-  options.text("--token-file FILE", "Require this bearer token", run.listen.token_file);
+  options
+      .text("--listen [ADDR:]PORT", "Serve /metrics, and for profile /debug/pprof/profile",
+            run.listen.address)
+      .for_live_runs();
+  options
+      .number("--max-series N", "Label sets of each table (default 1000); the rest share one", 1,
+              100'000, run.listen.most_series)
+      .for_live_runs();
+  options.text("--tls-cert FILE", "Serve HTTPS with this PEM chain", run.listen.certificate_file)
+      .for_live_runs();
+  options.text("--tls-key FILE", "The certificate's key", run.listen.key_file).for_live_runs();
+  options.text("--token-file FILE", "Require this bearer token", run.listen.token_file)
+      .for_live_runs();
   options.flag("--insecure", "Let --listen or a stream go beyond loopback unprotected",
                run.insecure);
 }
@@ -123,12 +148,9 @@ void declare_output_options(OptionSet& options, RunOptions& run, bool takes_stre
   options.flag("--json", "Write JSON Lines", run.json);
   options.flag("--hist", "Draw the histogram behind each row of percentiles", run.histograms);
   options.text("-o, --output FILE", "Append the output to FILE; SIGUSR1 reopens it", run.output);
-  options.custom("--export FILE",
-                 "Write .html, .svg, .folded, .pb.gz or .pftrace at the end; repeatable",
-                 [&](std::string_view path) {
-                   run.exports.emplace_back(path);
-                   return Result<>();
-                 });
+  options.texts("--export FILE",
+                "Write .html, .svg, .folded, .pb.gz or .pftrace at the end; repeatable",
+                run.exports);
   options.action("-v, --verbose", "More notices; twice: every event; thrice: every record",
                  [&] { ++run.verbosity; });
   options.flag("-q, --quiet", "No notices, and no accounts unless events were lost", run.quiet);
@@ -144,19 +166,40 @@ void declare_output_options(OptionSet& options, RunOptions& run, bool takes_stre
   if (takes_streams) run.streams.declare(options);
 
   options.group("Ringside's own cost");
-  options.custom("--max-cpu PERCENT", "Past this much of one CPU, thin the samples or else stop",
-                 [&](std::string_view text) -> Result<> {
-                   run.cpu_budget = TRY(parse_cpu_percent(text)) / 100;
-                   return {};
-                 });
-  options.duration("--usage-self MS", "Print its CPU and memory use this often", kMillisecond,
-                   kMillisecond, run.usage_period);
-  options.ids("--perfeval-cpus LIST", "Print the rate of events on these CPUs, each -i or second",
-              run.watched_cpus);
-  options.ids("--perfeval-pids LIST", "Likewise for these processes' threads", run.watched_pids);
+  options
+      .custom("--max-cpu PERCENT", "Past this much of one CPU, thin the samples or else stop",
+              [&](std::string_view text) -> Result<> {
+                run.cpu_budget = TRY(parse_cpu_percent(text)) / 100;
+                return {};
+              })
+      .for_live_runs();
+  options
+      .duration("--usage-self MS", "Print its CPU and memory use this often", kMillisecond,
+                kMillisecond, run.usage_period)
+      .for_live_runs();
+  options
+      .ids("--perfeval-cpus LIST", "Print the rate of events on these CPUs, each -i or second",
+           run.watched_cpus)
+      .for_local_events();
+  options.ids("--perfeval-pids LIST", "Likewise for these processes' threads", run.watched_pids)
+      .for_local_events();
   options.number("--sampling-limit RATE",
                  "Stop if those, or the CPUs, average more events a second", 1, UINT64_MAX,
                  run.sampling_limit);
+}
+
+Result<> claim_files(const RunOptions& run, FileClaims& files) {
+  if (run.replay) TRY(files.to_read(*run.replay, "--replay"));
+  if (run.streams.key_file) TRY(files.to_read(*run.streams.key_file, "--stream-key"));
+  if (run.listen.certificate_file) TRY(files.to_read(*run.listen.certificate_file, "--tls-cert"));
+  if (run.listen.key_file) TRY(files.to_read(*run.listen.key_file, "--tls-key"));
+  if (run.listen.token_file) TRY(files.to_read(*run.listen.token_file, "--token-file"));
+  if (run.output) TRY(files.to_write(*run.output));
+  if (run.record) TRY(files.to_replace(*run.record));
+  for (const std::string& path : std::set(run.exports.begin(), run.exports.end())) {
+    TRY(files.to_write(path));
+  }
+  return {};
 }
 
 std::unique_ptr<Invocation> new_invocation(const Command& command) {
@@ -196,6 +239,7 @@ Result<std::unique_ptr<Invocation>> parse_invocation(const Command& command,
     invocation->arguments = loose;
   }
   run.targets.workload = after_dashes;
+  if (!invocation->wants_help) TRY(claim_files(run, invocation->files));
   return invocation;
 }
 

@@ -8,13 +8,6 @@
 
 namespace ringside {
 
-bool is_same_file(const std::string& path, const std::string& other_path) {
-  struct stat one {};
-  struct stat other {};
-  return ::stat(path.c_str(), &one) == 0 && ::stat(other_path.c_str(), &other) == 0 &&
-         one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
 void DataFile::flush() {
   if (!failure_) {
     if (Result<> written = write_buffer(); !written.ok()) failure_ = written.take_error();

@@ -31,7 +31,4 @@ class DataFile final : public Sink {
   std::optional<Error> failure_;
 };
 
-// Both exist, and are one file.
-bool is_same_file(const std::string& path, const std::string& other_path);
-
 }  // namespace ringside

@@ -3,6 +3,7 @@
 #include "analysis/analyzer.h"
 #include "kernel/perf_attr.h"
 #include "kernel/targets.h"
+#include "run/file_claims.h"
 #include "run/streams/stream_options.h"
 #include "serve/listen_options.h"
 
@@ -57,6 +58,7 @@ struct Invocation {
   std::unique_ptr<Analyzer> analyzer;
   OptionSet options;
   RunOptions run;
+  FileClaims files;  // those of `run`, and then those of the plan
   std::vector<std::string> arguments;
   std::string command_line;
   bool wants_help = false;        // --help

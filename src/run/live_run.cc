@@ -68,10 +68,8 @@ class LiveRun final : public Machine {
     TRY(fit_to_targets(pipeline_.stages().specs(), targets_, report));
     TRY(stamps_.open(signals_));
     TRY(streams_.plan());
-    const bool only_pulls = streams_.puller() != nullptr &&
-                            std::ranges::all_of(pipeline_.stages().specs(), &EventSpec::is_pulled);
-    if (only_pulls) TRY(PullLoop::check_options(invocation_));
-    Sink* recording = options.record ? TRY(report.open_recording(*options.record)) : nullptr;
+    const bool only_pulls = pipeline_.stages().only_pulls();
+    Sink* recording = options.record ? TRY(report.open_recording()) : nullptr;
 
     // Forked before any limit is raised, so that it starts with the user's.
     if (!targets_.program.empty()) {

@@ -6,8 +6,23 @@
 
 namespace ringside {
 
+Result<> check_replay_options(const Invocation& invocation) {
+  if (const Option* option = invocation.options.first_given(&Option::needs_live_run)) {
+    return usage_error("--{} is about a live run, and the recording has settled it", option->name)
+        .with_fix("drop it");
+  }
+  if (invocation.run.targets.workload.empty()) return {};
+  return usage_error("a replay runs no workload").with_fix("drop it, or --replay");
+}
+
 Result<> check_options_against_plan(const Invocation& invocation, Stages& stages) {
   const RunOptions& run = invocation.run;
+  const Option* local = invocation.options.first_given(&Option::needs_local_events);
+  if (local != nullptr && stages.only_pulls()) {
+    return usage_error("--{} is about this machine's events, and all of this run's are pulled",
+                       local->name)
+        .with_fix("give it to the sender; here, a filter or cpus= chooses among what comes");
+  }
   if (!run.ordered && stages.any(&Plan::needs_order)) {
     return usage_error("--no-order: this run measures from one CPU's events to another's")
         .with_fix("drop it");

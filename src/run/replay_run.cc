@@ -3,37 +3,14 @@
 #include <algorithm>
 
 #include "kernel/clock.h"
+#include "run/option_checks.h"
 #include "run/recording/recorder.h"
 #include "run/recording/recording_file.h"
 #include "run/recording/replayer.h"
-#include "run/streams/pull_loop.h"
+#include "run/streams/streams.h"
 
 namespace ringside {
 namespace {
-
-// These say how events are taken from the kernel.
-constexpr std::string_view kLiveOptions[] = {
-    "mmap-pages", "watermark",    "no-order", "monotonic", "unwind",
-    "tsc",        "clock-offset", "kvmclock", "max-cpu",   "usage-self",
-    "listen",     "max-series",   "tls-cert", "tls-key",   "token-file",
-};
-
-Result<> check_replay_options(const Invocation& invocation) {
-  for (const Option& option : invocation.options.all()) {
-    if (option.given.empty() || std::ranges::count(kLiveOptions, option.name) == 0) continue;
-    return usage_error("--{} is about a live run, and the recording has settled it", option.name)
-        .with_fix("drop it");
-  }
-  const RunOptions& run = invocation.run;
-  std::vector<std::string> written = run.exports;
-  if (run.output) written.push_back(*run.output);
-  for (const std::string& path : written) {
-    if (!is_same_file(path, run.replay.value_or(""))) continue;
-    return usage_error("'{}' is the file of --replay", path).with_fix("write to another");
-  }
-  if (run.targets.workload.empty()) return {};
-  return usage_error("a replay runs no workload").with_fix("drop it, or --replay");
-}
 
 std::string progress_bar(const RecordingFile& file, const Replayer& replayer, uint64_t events) {
   constexpr uint64_t kWidth = 30;
@@ -63,11 +40,8 @@ class ReplayRun final : public Machine {
     report.renderer().set_terminal(out_.terminal());
     TRY(replayer_.plan(options_.record ? witness_ : replayer_.catalog(), commands));
     TRY(streams_.plan());
-    if (std::ranges::all_of(pipeline_.stages().specs(), &EventSpec::is_pulled)) {
-      TRY(PullLoop::check_options(pipeline_.invocation()));
-    }
     if (options_.record) {
-      Sink& sink = *TRY(report.open_recording(*options_.record));
+      Sink& sink = *TRY(report.open_recording());
       recorder_.emplace(pipeline_, witness_, replayer_.describe(), sink);
     }
     if (streams_.pushes()) TRY(streams_.open_outlets(replayer_.describe()));

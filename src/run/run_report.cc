@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include <algorithm>
-
 #include "base/escape.h"
 #include "render/export.h"
 #include "render/folded.h"
@@ -26,10 +24,6 @@ std::string flame_graph_path(const std::string& name) {
   return as_named ? name : name + ".folded";
 }
 
-Error same_file_twice(const std::string& path) {
-  return usage_error("two outputs would go to '{}'", path).with_fix("rename one, or give an alias");
-}
-
 Result<> write_whole_flame_graph(const std::string& path, const StackProfile& profile) {
   WholeFile file = TRY(WholeFile::create(path));
   TRY(write_folded(file, profile));
@@ -39,7 +33,7 @@ Result<> write_whole_flame_graph(const std::string& path, const StackProfile& pr
 
 }  // namespace
 
-RunReport::RunReport(const Invocation& invocation, Sink& out, Sink& err)
+RunReport::RunReport(Invocation& invocation, Sink& out, Sink& err)
     : invocation_(invocation), out_(out), err_(err) {
   utsname host{};
   ::uname(&host);
@@ -79,7 +73,6 @@ Result<> RunReport::check_exports(bool has_profile, bool has_tables) const {
           .with_fix(has_tables ? "export .html, or add -g if the command has it"
                                : "add -g, export .pftrace, or keep the events with --json");
     }
-    if (files_.contains(path) || path == invocation_.run.output) return same_file_twice(path);
     TRY(check_writable(path));
   }
   return {};
@@ -183,20 +176,16 @@ Result<> RunReport::open_flame_graph(const std::string& name) {
 
 Result<Sink*> RunReport::open_data_file(const std::string& path) {
   TRY(check_writable(path));
-  const auto [file, is_new] = files_.try_emplace(path, path);
-  if (!is_new || path == invocation_.run.output) return same_file_twice(path);
-  return &file->second;
+  TRY(invocation_.files.to_replace(path));
+  return &files_.try_emplace(path, path).first->second;
 }
 
-Result<Sink*> RunReport::open_recording(const std::string& path) {
-  const RunOptions& run = invocation_.run;
-  if (std::count(run.exports.begin(), run.exports.end(), path) > 0) return same_file_twice(path);
-  if (run.replay && is_same_file(*run.replay, path)) {
-    return usage_error("--record would replace the file of --replay").with_fix("name another");
-  }
-  Sink* sink = TRY(open_data_file(path));
-  files_.at(path).make_private();
-  return sink;
+Result<Sink*> RunReport::open_recording() {
+  const std::string& path = *invocation_.run.record;
+  TRY(check_writable(path));
+  DataFile& file = files_.try_emplace(path, path).first->second;
+  file.make_private();
+  return &file;
 }
 
 Result<> RunReport::claim_file(const std::string& path) {
@@ -204,15 +193,7 @@ Result<> RunReport::claim_file(const std::string& path) {
     return usage_error("'{}' is not a regular file", path).with_fix("name one, or a new path");
   }
   TRY(check_writable(path));
-  const RunOptions& run = invocation_.run;
-  if (run.replay && is_same_file(*run.replay, path)) {
-    return usage_error("'{}' is the file of --replay", path).with_fix("write to another");
-  }
-  if (path == run.record || !claimed_.insert(path).second || files_.contains(path) ||
-      path == run.output || std::count(run.exports.begin(), run.exports.end(), path) > 0) {
-    return same_file_twice(path);
-  }
-  return {};
+  return invocation_.files.to_replace(path);
 }
 
 void RunReport::fail(Error error) {

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <set>
 
 #include "event/stamp_clock.h"
 #include "render/renderer.h"
@@ -22,7 +21,7 @@ class RunReport final : public Report {
     std::string kernel;
   };
 
-  RunReport(const Invocation& invocation, Sink& out, Sink& err);
+  RunReport(Invocation& invocation, Sink& out, Sink& err);
 
   // Before anything else.
   void start(System& system);
@@ -33,8 +32,8 @@ class RunReport final : public Report {
   const Origin& origin() const { return origin_; }
   void set_origin(Origin origin) { origin_ = std::move(origin); }
   bool take_incident() { return std::exchange(incident_, false); }
-  // As open_data_file(), for a file that only its owner can read.
-  Result<Sink*> open_recording(const std::string& path);
+  // The file of --record, which only its owner can read.
+  Result<Sink*> open_recording();
   // Fails if an export could not be written, or would have nothing in it.
   Result<> check_exports(bool has_profile, bool has_tables) const;
 
@@ -100,7 +99,7 @@ class RunReport final : public Report {
   void finish_timeline(const Interval& run, Accounts& accounts);
   void note_written(const std::string& path, Result<> result);
 
-  const Invocation& invocation_;
+  Invocation& invocation_;
   Sink& out_;
   Sink& err_;
   std::optional<StampClock> stamp_clock_;
@@ -108,7 +107,6 @@ class RunReport final : public Report {
   std::unique_ptr<Renderer> renderer_;
   std::map<std::string, DataFile> files_;  // by path
   std::unique_ptr<Timeline> timeline_;
-  std::set<std::string> claimed_;
   std::function<void(const Table&)> take_table_;
   bool prints_tables_ = true;
   Document document_;

@@ -37,16 +37,13 @@ Result<> check_listen_options(Pipeline& pipeline) {
     return usage_error("--listen: {} has no totals to serve", invocation.command->name)
         .with_fix("count its events with top or stat, or time them with multi-trace");
   }
-  for (const Option& option : invocation.options.all()) {
-    if (option.given.empty()) continue;
-    if (option.name == "only-than") {
-      return usage_error("--only-than holds tables back, so --listen would serve stale ones")
-          .with_fix("use --than");
-    }
-    if (option.name == "hist" && invocation.run.served_only()) {
-      return usage_error("--hist: with --listen, tables are printed only if there is -i")
-          .with_fix("add -i, or drop it; /metrics has the histograms anyway");
-    }
+  if (invocation.options.was_given("only-than")) {
+    return usage_error("--only-than holds tables back, so --listen would serve stale ones")
+        .with_fix("use --than");
+  }
+  if (invocation.run.histograms && invocation.run.served_only()) {
+    return usage_error("--hist: with --listen, tables are printed only if there is -i")
+        .with_fix("add -i, or drop it; /metrics has the histograms anyway");
   }
   return {};
 }

@@ -46,13 +46,10 @@ class Relay final : public Report {
 
 Result<> check_stack_options(const OptionSet& options, std::span<const EventSpec> specs) {
   const auto has_stack = [](const EventSpec& spec) { return spec.stack.wanted(); };
-  if (std::any_of(specs.begin(), specs.end(), has_stack)) return {};
-  for (const Option& option : options.all()) {
-    if (!option.needs_stacks || option.given.empty()) continue;
-    return usage_error("--{} has no effect without stacks", option.name)
-        .with_fix("add -g, or the attribute 'stack' to an event");
-  }
-  return {};
+  const Option* option = options.first_given(&Option::needs_stacks);
+  if (option == nullptr || std::any_of(specs.begin(), specs.end(), has_stack)) return {};
+  return usage_error("--{} has no effect without stacks", option->name)
+      .with_fix("add -g, or the attribute 'stack' to an event");
 }
 
 }  // namespace
@@ -126,6 +123,10 @@ Result<> Stages::nest(Stage& outer, uint32_t slot, const CommandSet& commands) {
 bool Stages::any(bool Plan::*property) const {
   return std::any_of(stages_.begin(), stages_.end(),
                      [&](const Stage& stage) { return stage.plan.*property; });
+}
+
+bool Stages::only_pulls() const {
+  return !specs_.empty() && std::ranges::all_of(specs_, &EventSpec::is_pulled);
 }
 
 Nanos Stages::longest_interval() const {

@@ -25,6 +25,7 @@ class Stages {
   const Context& outer_context() const { return stages_.front().context; }
   Nanos longest_interval() const;
   bool any(bool Plan::*property) const;
+  bool only_pulls() const;
 
   void begin(Nanos start);
   Nanos next_boundary() const { return next_boundary_; }

@@ -217,10 +217,9 @@ def test_an_older_recording_is_kept(tmp_path):
         ringside("top", "-e", MARKER, "--record", file, "--", LOAD, f"calls={count}")
     for name, count in ((f"{file}.old", 1), (file, 2)):
         assert ringside_json("top", "-e", MARKER, "--replay", name).summary["events"] == count
-    refused = ringside("top", "-e", MARKER, "--replay", file, "--record", file, status=2)
-    assert "would replace" in refused.stderr
-    refused = ringside("top", "-e", MARKER, "--replay", file, "-o", file, status=2)
-    assert "is the file of --replay" in refused.stderr
+    for replayed, option in ((file, "--record"), (file, "-o"), (f"{file}.old", "--record")):
+        refused = ringside("top", "-e", MARKER, "--replay", replayed, option, file, status=2)
+        assert "is the file of --replay" in refused.stderr
 
 
 def test_a_recording_from_another_kernel(guest):

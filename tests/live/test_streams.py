@@ -299,7 +299,7 @@ def test_a_busy_port_is_an_error_and_makes_no_file(tmp_path):
         (["-e", pushed("::1:80")], "[IPv6]:PORT"),
         (["-e", pushed("{f}") + "pull=1/"], "both pulled and pushed"),
         (["-e", pushed("{f}"), "-e", pulled("{f}")], "for two things"),
-        (["-e", pulled("{f}"), "--record", "{f}"], "for two things"),
+        (["-e", pulled("{f}"), "--record", "{f}"], "is the file of pull="),
         (["-e", pulled("{f}") + 'exec=system("true")/'], "another machine run commands"),
         (["-e", pulled("{f}", "sched:sched_switch//")], f"it sends {ENTER}"),
         (["-e", pulled("{f}"), "-C", "0"], "all of this run's are pulled"),

@@ -9,20 +9,6 @@
 
 namespace ringside {
 
-Result<> PullLoop::check_options(const Invocation& invocation) {
-  constexpr std::string_view kLocalOptions[] = {
-      "cpus",       "pids",      "tids",   "cgroups",       "cgroup-of",     "no-inherit",
-      "mmap-pages", "watermark", "unwind", "perfeval-cpus", "perfeval-pids",
-  };
-  for (const Option& option : invocation.options.all()) {
-    if (option.given.empty() || std::ranges::count(kLocalOptions, option.name) == 0) continue;
-    return usage_error("--{} is about this machine's events, and all of this run's are pulled",
-                       option.name)
-        .with_fix("give it to the sender; here, a filter or cpus= chooses among what comes");
-  }
-  return {};
-}
-
 PullLoop::PullLoop(const Parts& parts)
     : parts_(parts),
       options_(parts.pipeline.invocation().run),

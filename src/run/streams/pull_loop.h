@@ -27,9 +27,6 @@ class PullLoop {
     Serving* serving;
   };
 
-  // Refuses the options that are about this machine's events.
-  static Result<> check_options(const Invocation& invocation);
-
   explicit PullLoop(const Parts& parts);
 
   // The exit status.

@@ -8,16 +8,6 @@
 #include "kernel/clock.h"
 
 namespace ringside {
-namespace {
-
-bool was_given(const Invocation& invocation, std::string_view name) {
-  const std::deque<Option>& all = invocation.options.all();
-  return std::any_of(all.begin(), all.end(), [name](const Option& option) {
-    return option.name == name && !option.given.empty();
-  });
-}
-
-}  // namespace
 
 ClockChoice Streams::clock_choice() const {
   const RunOptions& run = pipeline_.invocation().run;
@@ -66,7 +56,7 @@ Result<> Streams::plan() {
     TRY(pusher_->plan());
   }
   TRY(check_options());
-  return check_files_differ();
+  return claim_endpoints();
 }
 
 Result<> Streams::check_options() {
@@ -90,7 +80,7 @@ Result<> Streams::check_options() {
                            Need{"wire", pushes(), "push=; pull= tells the protocols apart itself"},
                            Need{"wait-for-puller", pushes(), "push="},
                            Need{"peer-wait", pushes() || pulls, "push= and pull="}}) {
-    if (need.is_met || !was_given(invocation, need.option)) continue;
+    if (need.is_met || !invocation.options.was_given(need.option)) continue;
     return usage_error("--{} is for {}", need.option, need.what).with_fix("drop it");
   }
   if (is_in_use() && pipeline_.stages().outer_plan().overwrite) {
@@ -103,25 +93,20 @@ Result<> Streams::check_options() {
   return {};
 }
 
-Result<> Streams::check_files_differ() {
-  if (!is_in_use()) return {};
-  const RunOptions& run = pipeline_.invocation().run;
+Result<> Streams::claim_endpoints() {
+  FileClaims& files = pipeline_.invocation().files;
   const std::vector<Endpoint> pushed = pusher_ ? pusher_->endpoints() : std::vector<Endpoint>();
   const std::vector<Endpoint> pulled = puller_ ? puller_->endpoints() : std::vector<Endpoint>();
-  std::vector<Endpoint> others;
-  for (const auto& path : {run.record, run.replay, run.output, run.streams.key_file}) {
-    if (path) others.push_back({Endpoint::Kind::kFile, *path});
+  for (const Endpoint& endpoint : pulled) {
+    if (endpoint.kind == Endpoint::Kind::kFile) TRY(files.to_read(endpoint.place, "pull="));
   }
-  for (const std::string& path : run.exports) others.push_back({Endpoint::Kind::kFile, path});
-  for (const std::vector<Endpoint>* endpoints : {&pulled, &pushed}) {
-    for (const Endpoint& endpoint : *endpoints) {
-      const auto is_same = [&](const Endpoint& other) { return other.is_same_as(endpoint); };
-      if (std::any_of(others.begin(), others.end(), is_same)) {
-        return usage_error("this run would use {} for two things", endpoint.name())
-            .with_fix("name another for one of them");
-      }
+  for (const Endpoint& endpoint : pushed) {
+    const auto is_same = [&](const Endpoint& other) { return other.is_same_as(endpoint); };
+    if (std::any_of(pulled.begin(), pulled.end(), is_same)) {
+      return usage_error("this run would use {} for two things", endpoint.name())
+          .with_fix("name another for one of them");
     }
-    others.insert(others.end(), endpoints->begin(), endpoints->end());
+    if (endpoint.kind == Endpoint::Kind::kFile) TRY(files.to_write(endpoint.place));
   }
   return {};
 }

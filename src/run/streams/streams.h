@@ -43,7 +43,7 @@ class Streams {
  private:
   Result<> set_up_links();
   Result<> check_options();
-  Result<> check_files_differ();
+  Result<> claim_endpoints();
   ClockChoice clock_choice() const;
   void sleep();
   bool pause();
