@@ -5,9 +5,6 @@ endif()
 
 set(RINGSIDE_SANITIZE_LEVEL 0 CACHE STRING "The -O level: 0 builds fast, and 1 fuzzes fast")
 set(CMAKE_CXX_FLAGS_RELEASE "-O${RINGSIDE_SANITIZE_LEVEL} -gline-tables-only -D_GLIBCXX_ASSERTIONS")
-# Several files at a time, which builds three times as fast.
-set(CMAKE_UNITY_BUILD ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
 set(ignored ${CMAKE_CURRENT_LIST_DIR}/sanitizers.ignore)
 target_compile_options(ringside_options INTERFACE

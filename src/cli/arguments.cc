@@ -2,6 +2,10 @@
 
 #include <getopt.h>
 
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
 #include "base/text.h"
 
 namespace ringside {
@@ -91,6 +95,26 @@ Result<Arguments> parse_arguments(std::string_view command, std::span<const std:
   }
   arguments.after_dashes.assign(words.begin() + (optind - 1), words.end());
   return arguments;
+}
+
+std::vector<std::string> shell_words(std::string_view line) {
+  std::vector<std::string> words(1);
+  char quote = 0;
+  bool started = false;
+  for (size_t i = 0; i < line.size(); ++i) {
+    const char byte = line[i];
+    if (quote == 0 && std::isspace(static_cast<unsigned char>(byte)) != 0) {
+      if (std::exchange(started, false)) words.emplace_back();
+      continue;
+    }
+    started = true;
+    if (byte == quote || (quote == 0 && (byte == '\'' || byte == '"'))) {
+      quote = quote == 0 ? byte : '\0';
+    } else {
+      words.back() += byte == '\\' && quote != '\'' && i + 1 < line.size() ? line[++i] : byte;
+    }
+  }
+  return words;
 }
 
 std::string quote_words(std::span<const std::string> words) {

@@ -18,6 +18,8 @@ struct Arguments {
 Result<Arguments> parse_arguments(std::string_view command, std::span<const std::string> words,
                                   OptionSet& options);
 
+// As a shell splits it, with no expansion. The last word may be empty, or in an open quote.
+std::vector<std::string> shell_words(std::string_view line);
 // The words as a shell would need them.
 std::string quote_words(std::span<const std::string> words);
 

@@ -5,31 +5,11 @@
 
 #include "analysis/selection.h"
 #include "base/text.h"
+#include "cli/arguments.h"
 #include "cli/definitions.h"
 
 namespace ringside {
 namespace {
-
-// As a shell splits it, with no expansion. The last word may be empty, or in an open quote.
-std::vector<std::string> shell_words(std::string_view line) {
-  std::vector<std::string> words(1);
-  char quote = 0;
-  bool started = false;
-  for (size_t i = 0; i < line.size(); ++i) {
-    const char byte = line[i];
-    if (quote == 0 && std::isspace(static_cast<unsigned char>(byte)) != 0) {
-      if (std::exchange(started, false)) words.emplace_back();
-      continue;
-    }
-    started = true;
-    if (byte == quote || (quote == 0 && (byte == '\'' || byte == '"'))) {
-      quote = quote == 0 ? byte : '\0';
-    } else {
-      words.back() += byte == '\\' && quote != '\'' && i + 1 < line.size() ? line[++i] : byte;
-    }
-  }
-  return words;
-}
 
 // The parts of the last selector of `text`: source, filter and attributes.
 std::vector<std::string_view> last_selector_parts(std::string_view text) {

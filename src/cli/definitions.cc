@@ -1,5 +1,7 @@
 #include "cli/definitions.h"
 
+#include "cli/arguments.h"
+#include "cli/help.h"
 #include "cli/run_options.h"
 
 namespace ringside {
@@ -19,6 +21,18 @@ Result<Definition> Definition::of(std::string_view name) {
   made.program_->declare(made.invocation_->options);
   made.invocation_->options.flag("-h, --help", "Show this", made.invocation_->wants_help);
   return made;
+}
+
+Result<> Definition::run(std::span<const std::string> words, TextBuffer& out) {
+  auto [arguments, more] = TRY(parse_arguments(command_->name, words, invocation_->options));
+  const bool help_among_arguments =
+      std::erase(arguments, "--help") + std::erase(arguments, "-h") > 0;
+  if (invocation_->wants_help || help_among_arguments) {
+    out.append(command_help(*command_, options()));
+    return {};
+  }
+  arguments.insert(arguments.end(), more.begin(), more.end());
+  return program_->run(arguments, out);
 }
 
 std::vector<const Command*> all_commands() {

@@ -5,6 +5,7 @@
 namespace ringside {
 
 // An analysis or a utility with its options declared, for help, manual pages and completion.
+// A utility also runs from it.
 class Definition {
  public:
   static Result<Definition> of(std::string_view name);
@@ -12,6 +13,9 @@ class Definition {
   const Command& command() const { return *command_; }
   const OptionSet& options() const { return invocation_->options; }
   bool is_utility() const { return program_ != nullptr; }
+
+  // Of a utility, once. `out` is to be printed, even after an error.
+  Result<> run(std::span<const std::string> words, TextBuffer& out);
 
  private:
   const Command* command_ = nullptr;

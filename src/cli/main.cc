@@ -4,28 +4,20 @@
 
 #include "base/file.h"
 #include "cli/arguments.h"
+#include "cli/definitions.h"
 #include "cli/help.h"
 #include "cli/run_options.h"
-#include "run/live_run.h"
+#include "run/run.h"
 
 namespace ringside {
 namespace {
 
 Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text, "standard output"); }
 
-Result<> run_utility(const Utility& utility, std::span<const std::string> words) {
-  const std::unique_ptr<UtilityProgram> program = utility.make();
-  OptionSet options;
-  bool wants_help = false;
-  program->declare(options);
-  options.flag("-h, --help", "Show this", wants_help);
-  auto [arguments, more] = TRY(parse_arguments(utility.description.name, words, options));
-  const bool help_among_arguments =
-      std::erase(arguments, "--help") + std::erase(arguments, "-h") > 0;
-  if (wants_help || help_among_arguments) return print(command_help(utility.description, options));
-  arguments.insert(arguments.end(), more.begin(), more.end());
+Result<> run_utility(std::string_view name, std::span<const std::string> words) {
+  Definition utility = TRY(Definition::of(name));
   TextBuffer out;
-  Result<> result = program->run(arguments, out);
+  Result<> result = utility.run(words, out);
   TRY(print(out.view()));
   return result;
 }
@@ -39,7 +31,7 @@ Result<int> run_analysis(const Command& command, std::span<const std::string> wo
     TRY(describe_selected_events(command, invocation->options, invocation->run.targets,
                                  invocation->run.json, out));
   } else {
-    return run_live(*invocation, command_set());
+    return run_invocation(*invocation, command_set());
   }
   TRY(print(out.view()));
   return 0;
@@ -47,7 +39,7 @@ Result<int> run_analysis(const Command& command, std::span<const std::string> wo
 
 // A command line that starts with an option.
 Result<> run_without_command(std::span<const std::string> words) {
-  if (words.back() == "help") return run_utility(kHelpUtility, words.first(words.size() - 1));
+  if (words.back() == "help") return run_utility("help", words.first(words.size() - 1));
   OptionSet options;
   bool wants_help = false;
   bool wants_version = false;
@@ -72,13 +64,8 @@ Result<int> dispatch(std::span<const std::string> words) {
   }
   if (const Command* command = find_analysis(words[0]))
     return run_analysis(*command, words.subspan(1));
-  if (const Utility* utility = find_utility(words[0])) {
-    TRY(run_utility(*utility, words.subspan(1)));
-  } else if (words[0].starts_with('-')) {
-    TRY(run_without_command(words));
-  } else {
-    return no_such_command(words[0]);
-  }
+  TRY(words[0].starts_with('-') ? run_without_command(words)
+                                : run_utility(words[0], words.subspan(1)));
   return 0;
 }
 

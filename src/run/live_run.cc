@@ -1,14 +1,10 @@
 #include "run/live_run.h"
 
-#include <algorithm>
-
 #include "analysis/streamed_events.h"
-#include "base/file.h"
 #include "kernel/kernel_catalog.h"
 #include "run/event_loop.h"
 #include "run/recording/describe.h"
 #include "run/recording/recorder.h"
-#include "run/replay_run.h"
 #include "run/serving.h"
 #include "run/shell.h"
 #include "run/streams/pull_loop.h"
@@ -155,35 +151,11 @@ class LiveRun final : public Machine {
   std::optional<PerfSession> session_;
 };
 
-Result<int> run_with_outputs(Invocation& invocation, const CommandSet& commands, Signals& signals,
-                             Output& err) {
-  Output out(STDOUT_FILENO, "standard output", signals);
-  const std::optional<std::string>& path = invocation.run.output;
-  if (path) TRY(out.open(*path));
-  Output& messages = path ? out : err;
-  Result<int> status = invocation.run.replay
-                           ? run_replay(invocation, commands, signals, out, messages)
-                           : LiveRun(invocation, signals, out, messages).run(commands);
-  if (!status.ok()) return status;
-  out.flush();
-  if (out.failure()) return *out.failure();
-  return status;
-}
-
 }  // namespace
 
-int run_live(Invocation& invocation, const CommandSet& commands) {
-  Result<Signals> signals = Signals::block();
-  if (!signals.ok()) {
-    std::ignore = write_all(STDERR_FILENO, signals.error().message(), "standard error");
-    return static_cast<int>(signals.error().kind);
-  }
-  Output err(STDERR_FILENO, "standard error", *signals);
-  const Result<int> status = run_with_outputs(invocation, commands, *signals, err);
-  if (status.ok()) return *status;
-  err.buffer().append(status.error().message());
-  err.flush();
-  return static_cast<int>(status.error().kind);
+Result<int> run_live(Invocation& invocation, const CommandSet& commands, Signals& signals,
+                     Output& out, Output& err) {
+  return LiveRun(invocation, signals, out, err).run(commands);
 }
 
 }  // namespace ringside

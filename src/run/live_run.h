@@ -1,11 +1,12 @@
 #pragma once
 
 #include "run/invocation.h"
+#include "run/output.h"
 
 namespace ringside {
 
-// Runs the command on this machine, says what went wrong if anything did, and returns the exit
-// status.
-int run_live(Invocation& invocation, const CommandSet& commands);
+// Runs the command on this machine's events and its peers', and returns the exit status.
+Result<int> run_live(Invocation& invocation, const CommandSet& commands, Signals& signals,
+                     Output& out, Output& err);
 
 }  // namespace ringside

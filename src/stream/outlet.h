@@ -41,7 +41,6 @@ class Outlet {
   // Warns of the clients that have not taken all.
   void close();
 
-  const Endpoint& endpoint() const { return endpoint_; }
   uint64_t dropped() const { return dropped_; }
   uint64_t refused() const { return listener_ ? listener_->refused() : 0; }
   const std::optional<Error>& failure() const { return failure_; }

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
+#include "cli/arguments.h"
 #include "cli/help.h"
 #include "cli/run_options.h"
 #include "support/scenario.h"
@@ -68,22 +69,6 @@ TEST(CommandLine, OptionsTakePrefixesAndMayFollowTheWorkload) {
   EXPECT_EQ(invocation->run.targets.workload,
             (std::vector<std::string>{"ls", "-h", "x", "--", "-q"}));
   EXPECT_FALSE(invocation->wants_help || invocation->run.quiet);
-}
-
-// Splits as a shell would, for the quoting that examples use.
-std::vector<std::string> shell_words(std::string_view line) {
-  std::vector<std::string> words(1);
-  bool quoted = false;
-  for (const char byte : line) {
-    if (byte == '\'') {
-      quoted = !quoted;
-    } else if (byte != ' ' || quoted) {
-      words.back() += byte;
-    } else if (!words.back().empty()) {
-      words.emplace_back();
-    }
-  }
-  return words;
 }
 
 TEST(CommandLine, EveryCommandHasExamplesThatParse) {

@@ -5,6 +5,14 @@
 namespace ringside {
 namespace {
 
+constexpr bool is_stored_as(TargetKind kind, Description::Targets stored) {
+  return static_cast<int>(kind) == static_cast<int>(stored);
+}
+static_assert(is_stored_as(TargetKind::kWholeMachine, Description::Targets::kWholeMachine) &&
+              is_stored_as(TargetKind::kTasks, Description::Targets::kTasks) &&
+              is_stored_as(TargetKind::kWorkload, Description::Targets::kWorkload) &&
+              is_stored_as(TargetKind::kCgroups, Description::Targets::kCgroups));
+
 // Recordings keep these words, and a replay compares them: they must not change.
 std::string manner_of(const EventSpec& spec) {
   std::vector<std::string> parts;

@@ -24,7 +24,6 @@ class Replayer {
 
   // An error is a fault within the block. The entries before the fault have been analysed.
   Result<> take(const Block& block);
-  bool saw_end() const { return ending_.has_value(); }
   // It needs no more blocks.
   bool done() const { return ending_ || pipeline_.done() || reached_ >= deadline_; }
   Nanos elapsed() const { return reached_ - start_; }
