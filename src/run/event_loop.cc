@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "event/reading.h"
-#include "run/serving.h"
 
 namespace ringside {
 namespace {
@@ -13,15 +12,7 @@ constexpr Nanos kTick = 40 * kMillisecond;
 constexpr Nanos kChorePeriod = 200 * kMillisecond;
 
 // The places in the poll list. Rings follow.
-enum Watched : size_t {
-  kSignals,
-  kWorkloadExit,
-  kInput,
-  kOutput,
-  kStreams,
-  kTotalsRing,
-  kFirstRing
-};
+enum WatchedByLoop : size_t { kInput = Attendant::kFirstFree, kTotalsRing, kFirstRing };
 
 }  // namespace
 
@@ -29,17 +20,20 @@ EventLoop::EventLoop(const Parts& parts)
     : parts_(parts),
       pipeline_(parts.pipeline),
       report_(parts.pipeline.report()),
+      attendant_(
+          parts,
+          [this](Nanos now) { print_sources(now, parts_.targets, parts_.session, pipeline_); }),
       // A workload keeps its own input.
       lines_(parts.workload == nullptr && !parts.streams.reads_standard_input()),
-      usage_(parts.clock.now()),
       watched_(kFirstRing) {}
 
 Result<int> EventLoop::run(Nanos before_records) {
   TRY(start(before_records));
-  Result<> health;
-  for (Nanos last_wait = 0; !stopping_ && health.ok();) {
+  for (Nanos last_wait = 0; !stopping_;) {
     const Nanos now = parts_.clock.now();
-    if (now - last_chores_ >= kChorePeriod) health = do_chores(now);
+    if (now - last_chores_ >= kChorePeriod) {
+      if (Result<> done = do_chores(now); !done.ok()) attendant_.fail(done.take_error());
+    }
     const bool more = step(now);
     if (parts_.streams.is_in_use()) parts_.streams.service();
     for (const int pid : pipeline_.take_dropped_processes()) attach_again(pid);
@@ -53,13 +47,12 @@ Result<int> EventLoop::run(Nanos before_records) {
       wait(0, false);
       last_wait = now;
     }
-    attend(parts_.clock.now());
+    const Nanos later = parts_.clock.now();
+    attendant_.attend(later, later);
+    stopping_ = stopping_ || later >= deadline_ || attendant_.must_stop();
   }
-  drain();
-  TRY(std::move(health));
-  if (report_.failure()) return *report_.failure();
-  if (std::optional<Error> error = parts_.streams.failure()) return *error;
-  return workload_status_.value_or(0);
+  finish();
+  return attendant_.exit_status();
 }
 
 Result<> EventLoop::start(Nanos before_records) {
@@ -78,7 +71,6 @@ Result<> EventLoop::start(Nanos before_records) {
   push_clock(before_records);
   parts_.stamps.follow(before_records, queue_);
   scanner_->scan_at_start(before_records);
-  report_.renderer().set_terminal(parts_.out.terminal());
   pipeline_.add_source(queue_);
   add_new_rings();
   // Binaries are opened now, before events start to fill the rings.
@@ -89,9 +81,9 @@ Result<> EventLoop::start(Nanos before_records) {
 
   tick_ = stages.any(&Plan::streams) ? kTick : kChorePeriod;
   last_chores_ = start_ = parts_.clock.now();
-  const RunOptions& options = parts_.options;
-  if (options.duration) deadline_ = start_ + *options.duration;
-  if (options.usage_period) next_usage_ = start_ + *options.usage_period;
+  if (const std::optional<Nanos> duration = pipeline_.invocation().run.duration) {
+    deadline_ = start_ + *duration;
+  }
   pipeline_.set_deadline(deadline_);
   pipeline_.begin(start_);
   if (Puller* puller = parts_.streams.puller()) puller->start_at(start_);
@@ -103,9 +95,7 @@ Result<> EventLoop::start(Nanos before_records) {
   pipeline_.all_enabled_at(parts_.clock.now());
   report_.detail("tracing {}, with rings of {} KiB", parts_.targets.describe(),
                  parts_.session.rings().size() / 1024);
-  report_.flush();
-  if (parts_.workload != nullptr) TRY(parts_.workload->release());
-  return {};
+  return attendant_.begin(start_);
 }
 
 void EventLoop::add_new_rings() {
@@ -157,7 +147,8 @@ Nanos EventLoop::time_to_next_duty(Nanos now) const {
   const Nanos slack = parts_.session.rings().slack();
   const Nanos report_due =
       std::min({pipeline_.stages().next_boundary(), snapshot_due_, now + tick_});
-  Nanos duty = std::min({report_due + slack, deadline_, next_usage_, parts_.counters.next_due()});
+  Nanos duty =
+      std::min({report_due + slack, deadline_, attendant_.next_duty(), parts_.counters.next_due()});
   if (parts_.aggregator != nullptr) duty = std::min(duty, parts_.aggregator->next_due());
   // A boundary can be overdue while a full ring holds the merge back.
   // A peer holds it back for longer, and wakes us when it has more.
@@ -166,65 +157,24 @@ Nanos EventLoop::time_to_next_duty(Nanos now) const {
 }
 
 void EventLoop::wait(Nanos timeout, bool for_rings) {
-  watched_[kSignals] = {parts_.signals.fd(), POLLIN};
-  watched_[kWorkloadExit] = {parts_.workload != nullptr ? parts_.workload->exit_fd() : -1, POLLIN};
   watched_[kInput] = {lines_.fd(), POLLIN};
-  watched_[kOutput] = {parts_.out.fd(), 0};
-  watched_[kStreams] = {parts_.streams.fd(), POLLIN};
   const bool for_totals = for_rings && parts_.aggregator != nullptr;
   watched_[kTotalsRing] = {for_totals ? parts_.aggregator->fd() : -1, POLLIN};
   const size_t count = for_rings ? watched_.size() : kFirstRing;
-  const timespec time{0, static_cast<long>(timeout)};
-  if (::ppoll(watched_.data(), count, &time, nullptr) <= 0) return;
-
-  // At once: a clock reading that waits is less exact.
-  if (watched_[kStreams].revents != 0) parts_.streams.service();
-  if (watched_[kSignals].revents != 0) parts_.signals.collect();
-  // Ctrl-C reaches the workload too, and is not its failure.
-  if (watched_[kWorkloadExit].revents != 0 && !parts_.signals.stop_requested()) {
-    workload_status_ = parts_.workload->read_status();
-  }
-  if (watched_[kInput].revents != 0) {
-    snapshot_due_ = parts_.clock.now();
-    for (const std::string& line : lines_.read()) {
-      parts_.counters.read_all(snapshot_due_, queue_);
-      if (parts_.aggregator != nullptr) parts_.aggregator->cut(snapshot_due_, queue_);
-      queue_.push(make_record(kMarkRecord, EmptyBody{}, {.time = snapshot_due_}, line));
-    }
-    if (!pipeline_.stages().outer_plan().overwrite || lines_.fd() < 0) snapshot_due_ = kNever;
-  }
-  if ((watched_[kOutput].revents & POLLERR) != 0) parts_.out.note_reader_gone();
+  if (!attendant_.wait(std::span(watched_).first(count), timeout)) return;
+  if (watched_[kInput].revents != 0) take_lines();
   for (size_t i = kTotalsRing; i < count; ++i) ring_woke_ = ring_woke_ || watched_[i].revents != 0;
 }
 
-void EventLoop::attend(Nanos now) {
-  attend_to_signals(now);
-  if (parts_.serving != nullptr) parts_.serving->attend(now);
-  if (now >= next_usage_) {
-    usage_.print(now, report_.renderer());
-    next_usage_ = now + *parts_.options.usage_period;
+// Each line of the input is a mark, and ends an interval.
+void EventLoop::take_lines() {
+  const Nanos now = parts_.clock.now();
+  for (const std::string& line : lines_.read()) {
+    parts_.counters.read_all(now, queue_);
+    if (parts_.aggregator != nullptr) parts_.aggregator->cut(now, queue_);
+    queue_.push(make_record(kMarkRecord, EmptyBody{}, {.time = now}, line));
   }
-  stopping_ = stopping_ || now >= deadline_ || pipeline_.done() || workload_status_ ||
-              parts_.signals.stop_requested() || parts_.out.broken() || report_.failure() ||
-              parts_.streams.has_failed();
-}
-
-void EventLoop::attend_to_signals(Nanos now) {
-  if (parts_.signals.take(SIGUSR1)) {
-    if (parts_.options.output) {
-      const Result<> reopened = parts_.out.open(*parts_.options.output);
-      if (!reopened.ok()) report_.warn("{}; going on with the old file", reopened.error().cause);
-    }
-    print_bookkeeping(now, pipeline_);
-    report_.incident(0);
-  }
-  if (parts_.signals.take(SIGUSR2)) {
-    usage_.print(now, report_.renderer());
-    print_sources(now, parts_.targets, parts_.session, pipeline_);
-    print_bookkeeping(now, pipeline_);
-    report_.incident(0);
-  }
-  if (parts_.signals.take(SIGWINCH)) report_.renderer().set_terminal(parts_.out.terminal());
+  snapshot_due_ = pipeline_.stages().outer_plan().overwrite && lines_.fd() >= 0 ? now : kNever;
 }
 
 Result<> EventLoop::do_chores(Nanos now) {
@@ -254,15 +204,7 @@ Result<> EventLoop::do_chores(Nanos now) {
     report_.detail("the targets are gone");
     stopping_ = true;
   }
-  return keep_to_budget(now);
-}
-
-Result<> EventLoop::keep_to_budget(Nanos now) {
-  if (!parts_.options.cpu_budget) return {};
-  if (!budget_)
-    budget_.emplace(*parts_.options.cpu_budget, most_thinning(pipeline_.stages().specs()), report_);
-  TRY(budget_->check(now, read_clock(CLOCK_PROCESS_CPUTIME_ID)));
-  pipeline_.thinner().set_factor(budget_->thinning());
+  attendant_.keep_to_budget(now);
   return {};
 }
 
@@ -289,14 +231,14 @@ bool EventLoop::targets_gone() {
   return checks_without_targets_ > 1;
 }
 
-void EventLoop::drain() {
+void EventLoop::finish() {
   pipeline_.first_disabled_at(parts_.clock.now());
   parts_.session.disable();
   const Nanos end = std::min(parts_.clock.now(), deadline_);
   parts_.stamps.follow(parts_.clock.now(), queue_);
   parts_.counters.read_all(end - 1, queue_);
   if (parts_.aggregator != nullptr) parts_.aggregator->finish(end, queue_);
-  if (parts_.workload != nullptr) parts_.workload->terminate();
+  attendant_.end_workload();
   if (uids_) uids_->collect(parts_.clock, queue_);
   uint64_t overwritten = 0;
   for (const auto& ring : parts_.session.rings().all()) {
@@ -306,10 +248,7 @@ void EventLoop::drain() {
 
   pipeline_.close_at(end);
   parts_.streams.finish_pulling(end, true);
-  while (!pipeline_.drained()) {
-    if (parts_.out.broken() || parts_.signals.out_of_patience()) pipeline_.give_up();
-    pipeline_.step(kNever);
-  }
+  attendant_.drain();
   Accounts& accounts = pipeline_.accounts();
   if (pipeline_.stages().outer_plan().overwrite) {
     const std::vector<EventSpec>& specs = pipeline_.stages().specs();
@@ -323,12 +262,10 @@ void EventLoop::drain() {
       accounts.add("overwritten", "overwritten", overwritten);
     }
   }
-  if (parts_.out.reader_gone()) report_.mute();
   if (pipeline_.saw_nothing()) {
     report_.notice("{}", explain_silence(parts_.targets, pipeline_.stages().specs()));
   }
-  if (parts_.serving != nullptr) parts_.serving->finish(end);
-  pipeline_.finish(end);
+  attendant_.finish(end);
 }
 
 }  // namespace ringside

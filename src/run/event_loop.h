@@ -5,36 +5,20 @@
 #include "kernel/bpf/aggregator.h"
 #include "kernel/counters.h"
 #include "kernel/uid_watch.h"
-#include "run/clock_follower.h"
-#include "run/cpu_budget.h"
+#include "run/attendant.h"
 #include "run/line_reader.h"
-#include "run/output.h"
-#include "run/self_report.h"
-#include "run/streams/streams.h"
 #include "run/task_scanner.h"
-#include "run/workload.h"
 
 namespace ringside {
 
-class Serving;
-
-// Feeds the rings to the pipeline until something ends the run, and attends to all that is not an
-// event: signals, timers, the workload, hotplug.
+// Feeds the rings to the pipeline until something ends the run, and keeps up with this machine:
+// its clocks, its CPUs and the targets.
 class EventLoop {
  public:
-  struct Parts {
-    const RunOptions& options;
+  struct Parts : Attendant::Parts {
     const Targets& targets;
-    const RunClock& clock;
-    ClockFollower& stamps;
     PerfSession& session;
     Counters& counters;
-    Pipeline& pipeline;
-    Signals& signals;
-    Output& out;
-    Workload* workload;
-    Streams& streams;
-    Serving* serving;
     Aggregator* aggregator;  // if totals are made in the kernel
   };
 
@@ -51,30 +35,26 @@ class EventLoop {
   void read_flight_recorder(Nanos horizon);
   void wait(Nanos timeout, bool for_rings);
   Nanos time_to_next_duty(Nanos now) const;
-  void attend(Nanos now);
-  void attend_to_signals(Nanos now);
+  void take_lines();
   Result<> do_chores(Nanos now);
-  Result<> keep_to_budget(Nanos now);
   void push_clock(Nanos now);
   bool targets_gone();
-  void drain();
+  void finish();
 
   Parts parts_;
   Pipeline& pipeline_;
   RunReport& report_;
+  Attendant attendant_;
   QueueSource queue_;
   std::optional<TaskScanner> scanner_;
   std::optional<UidWatch> uids_;
   LineReader lines_;
-  UsageMeter usage_;
-  std::optional<CpuBudget> budget_;
   std::vector<pollfd> watched_;
   size_t rings_added_ = 0;
 
   Nanos tick_ = 0;
   Nanos start_ = 0;
   Nanos deadline_ = kNever;
-  Nanos next_usage_ = kNever;
   Nanos last_chores_ = 0;
   Nanos snapshot_due_ = kNever;
   int64_t wall_offset_ = 0;
@@ -82,7 +62,6 @@ class EventLoop {
   bool ring_woke_ = false;
   bool wants_rescan_ = false;
   bool stopping_ = false;
-  std::optional<int> workload_status_;
 };
 
 }  // namespace ringside

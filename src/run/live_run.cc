@@ -83,13 +83,16 @@ class LiveRun final : public Machine {
     }
     std::unique_ptr<Serving> serving;
     if (options.listen.address) serving = TRY(Serving::start(pipeline_, clock_));
-    Workload* const workload = workload_ ? &*workload_ : nullptr;
-    if (only_pulls)
-      return PullLoop(
-                 {clock_, stamps_, streams_, pipeline_, signals_, out_, workload, serving.get()})
-          .run();
-    EventLoop loop({options, targets_, clock_, stamps_, *session_, *counters_, pipeline_, signals_,
-                    out_, workload, streams_, serving.get(), aggregator_.get()});
+    const Attendant::Parts parts{clock_,
+                                 stamps_,
+                                 pipeline_,
+                                 streams_,
+                                 signals_,
+                                 out_,
+                                 workload_ ? &*workload_ : nullptr,
+                                 serving.get()};
+    if (only_pulls) return PullLoop(parts).run();
+    EventLoop loop({parts, targets_, *session_, *counters_, aggregator_.get()});
     return loop.run(before_records);
   }
 

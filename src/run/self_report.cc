@@ -22,7 +22,7 @@ void print_status_line(Nanos now, Pipeline& pipeline, std::string_view line) {
 
 UsageMeter::UsageMeter(Nanos now) : since_(now) {}
 
-void UsageMeter::print(Nanos now, Renderer& renderer) {
+void UsageMeter::print(Nanos now, Nanos run_time, Renderer& renderer) {
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
   const auto percent = [&](Nanos& last, const timeval& total) {
@@ -34,7 +34,7 @@ void UsageMeter::print(Nanos now, Renderer& renderer) {
   const double system = percent(system_, usage.ru_stime);
   since_ = now;
   renderer.status(
-      "usage", now,
+      "usage", run_time,
       fmt::format("CPU %usr {:.2f} %sys {:.2f} MAXRSS {}k", user, system, usage.ru_maxrss),
       std::array{Note{"user_percent", user}, Note{"system_percent", system},
                  Note{"max_resident_bytes", int64_t{usage.ru_maxrss} * 1024}});

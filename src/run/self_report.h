@@ -10,7 +10,8 @@ namespace ringside {
 class UsageMeter {
  public:
   explicit UsageMeter(Nanos now);
-  void print(Nanos now, Renderer& renderer);
+  // The line is dated `run_time`.
+  void print(Nanos now, Nanos run_time, Renderer& renderer);
 
  private:
   Nanos since_;

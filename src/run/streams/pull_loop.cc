@@ -5,20 +5,16 @@
 #include <algorithm>
 #include <array>
 
-#include "run/serving.h"
-
 namespace ringside {
 
-PullLoop::PullLoop(const Parts& parts)
+PullLoop::PullLoop(const Attendant::Parts& parts)
     : parts_(parts),
       options_(parts.pipeline.invocation().run),
       pipeline_(parts.pipeline),
       puller_(*parts.streams.puller()),
-      usage_(parts.clock.now()) {}
+      attendant_(parts) {}
 
 Result<int> PullLoop::run() {
-  RunReport& report = pipeline_.report();
-  report.renderer().set_terminal(parts_.out.terminal());
   pipeline_.add_source(queue_);
   TRY(parts_.streams.add_sources(parts_.stamps.line()));
   launched_ = parts_.clock.now();
@@ -31,28 +27,23 @@ Result<int> PullLoop::run() {
     return usage_error("a run that pulls only files ends before anyone can scrape it")
         .with_fix("drop --listen");
   }
-  if (options_.cpu_budget) budget_.emplace(*options_.cpu_budget, 1, report);
   if (options_.duration && !only_files_) stop_time_ = launched_ + *options_.duration;
-  if (options_.usage_period) next_usage_ = launched_ + *options_.usage_period;
-  if (parts_.workload != nullptr) TRY(parts_.workload->release());
+  TRY(attendant_.begin(launched_));
 
-  for (Nanos last_wait = 0; !stopping_;) {
+  Nanos last_wait = 0;
+  do {
     parts_.streams.service();
     if (!step()) {
       if (puller_.has_ended()) break;
-      report.flush();
+      pipeline_.report().flush();
       wait(std::min(parts_.streams.time_to_next_duty(), 20 * kMillisecond));
     } else if (const Nanos now = parts_.clock.now(); now - last_wait > kMillisecond) {
       wait(0);
       last_wait = now;
     }
-    attend();
-  }
+  } while (attend());
   finish();
-  TRY(std::move(health_));
-  if (report.failure()) return *report.failure();
-  if (std::optional<Error> error = parts_.streams.failure()) return *error;
-  return workload_status_.value_or(0);
+  return attendant_.exit_status();
 }
 
 void PullLoop::begin(Nanos start) {
@@ -106,59 +97,28 @@ void PullLoop::tell_wall_time(Nanos time) {
 }
 
 void PullLoop::wait(Nanos timeout) {
-  std::array<pollfd, 4> watched = {
-      {{parts_.signals.fd(), POLLIN},
-       {parts_.workload != nullptr ? parts_.workload->exit_fd() : -1, POLLIN},
-       {parts_.out.fd(), 0},
-       {parts_.streams.fd(), POLLIN}}};
-  const auto& [signals, workload, output, links] = watched;
-  const timespec time{0, static_cast<long>(timeout)};
-  if (::ppoll(watched.data(), watched.size(), &time, nullptr) <= 0) return;
-  if (signals.revents != 0) parts_.signals.collect();
-  if (workload.revents != 0 && !parts_.signals.stop_requested()) {
-    workload_status_ = parts_.workload->read_status();
-  }
-  if ((output.revents & POLLERR) != 0) parts_.out.note_reader_gone();
+  std::array<pollfd, Attendant::kFirstFree> watched{};
+  attendant_.wait(watched, timeout);
 }
 
-void PullLoop::attend() {
-  RunReport& report = pipeline_.report();
-  Signals& signals = parts_.signals;
+bool PullLoop::attend() {
   const Nanos now = parts_.clock.now();
   const Nanos merged = pipeline_.merger().watermark();
-  if (parts_.serving != nullptr) parts_.serving->attend(now);
-  const bool reopens = signals.take(SIGUSR1);
-  if (reopens && options_.output) {
-    const Result<> reopened = parts_.out.open(*options_.output);
-    if (!reopened.ok()) report.warn("{}; going on with the old file", reopened.error().cause);
-  }
-  if (signals.take(SIGUSR2) || reopens) {
-    print_bookkeeping(merged, pipeline_);
-    report.incident(0);
-  }
-  if (signals.take(SIGWINCH)) report.renderer().set_terminal(parts_.out.terminal());
-  if (now >= next_usage_) {
-    usage_.print(now, report.renderer());
-    next_usage_ = now + *options_.usage_period;
-  }
+  attendant_.attend(now, start_ && !puller_.is_on_local_clock() ? std::max(merged, *start_) : now);
   if (start_ && now >= next_tick_) {
     next_tick_ = now + 200 * kMillisecond;
     if (std::exchange(merged_at_tick_, merged) == merged) pipeline_.idle();
-    if (budget_) health_ = budget_->check(now, read_clock(CLOCK_PROCESS_CPUTIME_ID));
+    attendant_.keep_to_budget(now);
     const Interval so_far{*start_, std::max(merged, *start_)};
     pipeline_.stages().for_each([&](Analyzer& analyzer) { analyzer.on_tick(so_far); });
   }
-  stopping_ = now >= stop_time_ || merged >= deadline_ || pipeline_.done() || workload_status_ ||
-              signals.stop_requested() || parts_.out.broken() || report.failure() ||
-              parts_.streams.has_failed() || !health_.ok();
+  return now < stop_time_ && merged < deadline_ && !attendant_.must_stop();
 }
 
 void PullLoop::finish() {
   const Nanos now = std::min(parts_.clock.now(), stop_time_);
-  if (parts_.workload != nullptr) parts_.workload->terminate();
-  if (!start_) {
-    begin(puller_.find_start(true).value_or(launched_));
-  }
+  attendant_.end_workload();
+  if (!start_) begin(puller_.find_start(true).value_or(launched_));
   const bool on_local_clock = puller_.is_on_local_clock();
   const auto end = [&] {
     return std::clamp(on_local_clock ? now : puller_.furthest() + 1, *start_ + 1, deadline_);
@@ -167,12 +127,8 @@ void PullLoop::finish() {
   parts_.streams.finish_pulling(end() - 1, false);
   while (!on_local_clock && !parts_.signals.out_of_patience() && step()) continue;
   pipeline_.close_at(end());
-  while (!pipeline_.drained()) {
-    if (parts_.out.broken() || parts_.signals.out_of_patience()) pipeline_.give_up();
-    pipeline_.step(kNever);
-  }
-  if (parts_.out.reader_gone()) pipeline_.report().mute();
-  pipeline_.finish(end());
+  attendant_.drain();
+  attendant_.finish(end());
 }
 
 }  // namespace ringside
