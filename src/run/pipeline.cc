@@ -101,12 +101,12 @@ void Pipeline::begin(Nanos start) {
   time = std::min({time, end_ - 1, deadline_ - 1});
   stride_.to = std::max(stride_.to, time);
   while (stages_.next_boundary() <= time) {
-    const Nanos boundary = stages_.next_boundary();
+    last_boundary_ = stages_.next_boundary();
     if (!stages_.pass_boundary(stride_) && !std::exchange(warned_of_jump_, true)) {
       report_.warn("time jumps by over {} intervals; the idle ones after those are joined",
                    kMostIntervalsInStep);
     }
-    if (clocks_) print_clocks(boundary, false);
+    if (clocks_) print_clocks(last_boundary_, false);
   }
   next_boundary_ = std::min(stages_.next_boundary(), deadline_);
   const bool incident = report_.take_incident();
@@ -169,6 +169,8 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
   Event& event = pulled.event;
   if (!reach(event.time)) return;
   address(event, pulled.spec);
+  // While a peer is silent its intervals end, perhaps with no other record to show the merger that.
+  standing.late = standing.late || event.time < last_boundary_;
   event.in_gap = event.in_gap || standing.in_gap || standing.late || event.time < whole_from_ ||
                  event.time > whole_until_;
   system_.peers.name_task(event, pulled.name.view());

@@ -144,6 +144,7 @@ class Pipeline {
   Nanos whole_from_ = 0;
   Nanos whole_until_ = kNever;
   Stride stride_;
+  Nanos last_boundary_ = 0;
   Nanos next_boundary_ = kNever;
   Nanos deadline_ = kNever;
   std::vector<int> dropped_processes_;

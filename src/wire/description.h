@@ -49,6 +49,9 @@ struct Description {
   bool with_uids = false;
   std::vector<EventDescription> events;
   Notes notes;  // from the set-up
+
+  // Such a stream describes nothing, so this was made up for it.
+  bool is_of_perf_prof() const { return host.empty(); }
 };
 
 std::string encode_description(const Description& description);

@@ -1,6 +1,7 @@
 """perf-prof's streams: the real files, and the documented layout."""
 
 import re
+import signal
 import socket
 import struct
 
@@ -17,7 +18,17 @@ from stream_support import (
     server,
     texts,
 )
-from support import LOAD, MARKER, PATIENCE, RINGSIDE, Lines, read_tracefs, ringside, ringside_json
+from support import (
+    LOAD,
+    MARKER,
+    PATIENCE,
+    RINGSIDE,
+    Lines,
+    read_tracefs,
+    ringside,
+    ringside_json,
+    wait_until,
+)
 
 SIGNALS = (SAMPLES / "signal_generate.stream").read_bytes()
 HEADER, SAMPLE = SIGNALS[:63], SIGNALS[63 : 63 + 104]
@@ -64,6 +75,24 @@ def test_both_generations_are_read_with_heartbeats_and_losses(
             assert link.recv(1) == b""  # perf-prof would take what we sent for records
     assert (lines.summary["events"], lines.summary["lost"]) == (20, 7)
     assert "1 record of unknown type" in texts(lines)
+
+
+def test_intervals_go_on_while_the_only_peer_is_silent(start, tmp_path):
+    with server() as port:
+        words = ("-e", pulled(port.getsockname()[1], GENERATE), "-i", 20, "--peer-wait", "100ms")
+        puller = Puller(start, tmp_path, *words, "-N", 2, command="top")
+        with port.accept()[0] as link:
+            link.sendall(HEADER + SAMPLE)
+            wait_until(lambda: puller.has_printed('"type":"table"', 3))
+            puller.process.send_signal(signal.SIGUSR2)
+            wait_until(lambda: puller.has_printed('"type":"usage"'))
+            link.sendall(SAMPLE)  # of an interval that is over
+            lines = puller.finish(None)
+    first = struct.unpack_from("<Q", SAMPLE, 16)[0]
+    ends = [table["time_ns"] - first for table in lines.of_type("table")]
+    assert ends[:3] == [20_000_000, 40_000_000, 60_000_000] and ends == sorted(ends)
+    assert 0 < lines.of_type("usage")[0]["time_ns"] - first < PATIENCE * 10**9
+    assert (lines.summary["events"], lines.summary["late"]) == (2, 1)
 
 
 @pytest.mark.parametrize(

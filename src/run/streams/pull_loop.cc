@@ -75,10 +75,19 @@ bool PullLoop::step() {
   if (parts_.stamps.is_wanted() && !only_files_ && parts_.stamps.check(now)) {
     tell_stamp_clock(std::max(merged, *start_));
   }
-  // With no clock of its own, the run is as far as its furthest peer.
-  if (pipeline_.step(puller_.is_on_local_clock() ? now : furthest)) return true;
-  return !puller_.is_on_local_clock() &&
-         (puller_.furthest() != furthest || pipeline_.merger().watermark() != merged);
+  if (puller_.is_on_local_clock()) return pipeline_.step(now);
+  if (pipeline_.step(time_of_peers(now))) return true;
+  return puller_.furthest() != furthest ||
+         (merged < furthest && pipeline_.merger().watermark() != merged);
+}
+
+// With no clock of its own, the run is as far as its furthest peer. If live peers are all silent,
+// their clocks go on, and so do the intervals, --peer-wait behind.
+Nanos PullLoop::time_of_peers(Nanos now) {
+  if (std::exchange(furthest_, puller_.furthest()) != puller_.furthest()) furthest_since_ = now;
+  if (pipeline_.stages().next_boundary() == kNever || !puller_.has_live_peer()) return furthest_;
+  const Nanos silence = now - std::max(furthest_since_, launched_);
+  return furthest_ + (silence - std::min(silence, options_.streams.patience()));
 }
 
 void PullLoop::tell_stamp_clock(Nanos time) {
@@ -120,8 +129,10 @@ void PullLoop::finish() {
   attendant_.end_workload();
   if (!start_) begin(puller_.find_start(true).value_or(launched_));
   const bool on_local_clock = puller_.is_on_local_clock();
+  const Nanos merged = pipeline_.merger().watermark();
   const auto end = [&] {
-    return std::clamp(on_local_clock ? now : puller_.furthest() + 1, *start_ + 1, deadline_);
+    return std::clamp(on_local_clock ? now : std::max(puller_.furthest(), merged) + 1, *start_ + 1,
+                      deadline_);
   };
   if (on_local_clock) pipeline_.close_at(end());
   parts_.streams.finish_pulling(end() - 1, false);

@@ -17,6 +17,7 @@ class PullLoop {
  private:
   void begin(Nanos start);
   bool step();
+  Nanos time_of_peers(Nanos now);
   void tell_stamp_clock(Nanos time);
   void tell_wall_time(Nanos time);
   void wait(Nanos timeout);
@@ -35,10 +36,12 @@ class PullLoop {
   Nanos launched_ = 0;
   Nanos stop_time_ = kNever;
   Nanos next_tick_ = 0;
+  Nanos furthest_since_ = 0;
   // On the events'.
   std::optional<Nanos> start_;
   Nanos deadline_ = kNever;
   Nanos merged_at_tick_ = 0;
+  Nanos furthest_ = 0;
 
   int64_t wall_offset_ = 0;
   bool only_files_ = false;

@@ -49,6 +49,11 @@ class PullSource final : public Source {
   bool is_active() const { return batch_ || inlet_.is_active(); }
   bool has_ended() const { return !batch_ && inlet_.has_ended() && arena_.unlent() == 0; }
   bool is_corrected() const { return session_ && session_->timing == PeerTiming::kCorrected; }
+  // Its clock is known to go on while it is silent, unlike that of a file or a replay.
+  bool is_live() const {
+    return session_ && !inlet_.endpoint().ends() &&
+           (session_->hello.tells_time || session_->description.is_of_perf_prof());
+  }
   // Its stamps and this run's are one clock.
   bool is_bridged() const { return bridge_.has_value(); }
   // Its own, less its clock; known for an uncorrected sender that is not perf-prof.

@@ -278,6 +278,11 @@ Nanos Puller::furthest() const {
   return time;
 }
 
+bool Puller::has_live_peer() const {
+  return std::any_of(peers_.begin(), peers_.end(),
+                     [](const Peer& peer) { return peer.source->is_live(); });
+}
+
 bool Puller::has_ended() const {
   return std::all_of(peers_.begin(), peers_.end(),
                      [](const Peer& peer) { return peer.source->has_ended(); });

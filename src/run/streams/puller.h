@@ -44,6 +44,7 @@ class Puller {
   std::optional<Nanos> find_start(bool has_waited);
   bool is_on_local_clock() const { return state_.on_local_clock; }
   Nanos furthest() const;
+  bool has_live_peer() const;
   bool has_ended() const;
   std::optional<ClockBody> wall_clock() const;
 
