@@ -35,6 +35,9 @@ void Pipeline::on_side_band(Record record, const Channel& channel) {
 void Pipeline::apply(Record record, const Channel* channel) {
   const RecordTail tail = record.tail();
   if (tail.time >= next_boundary_) advance(tail.time);
+  const bool is_mark = record.type() == kMarkRecord && record.body<EmptyBody>();
+  // Before the taps, so that a recording has what the report asked for ahead of the mark.
+  if (is_mark) stages_.report(tail.time, false);
   if (!tells_of_mappings(record.type())) {
     for (Tap* tap : taps_) tap->on_record(record, channel != nullptr && channel->targets_only);
   }
@@ -56,9 +59,8 @@ void Pipeline::apply(Record record, const Channel* channel) {
     report_.renderer().set_wall_offset(
         record.body<ClockBody>().value_or(ClockBody{}).wall_minus_run_clock);
     system_.apply(record, nullptr);
-  } else if (record.type() == kMarkRecord && record.body<EmptyBody>()) {
+  } else if (is_mark) {
     const std::string_view line = record.text_after<EmptyBody>();
-    stages_.report(tail.time, false);
     report_.renderer().status("mark", tail.time, line, std::array{Note{"text", line}});
   } else {
     system_.apply(record, channel);

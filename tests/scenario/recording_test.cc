@@ -3,6 +3,10 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
+#include "cli/commands.h"
+#include "cli/run_options.h"
+#include "run/recording/describe.h"
+#include "run/recording/recorder.h"
 #include "support/scenario.h"
 #include "wire/batch_reader.h"
 #include "wire/block.h"
@@ -111,6 +115,68 @@ TEST(Replay, NamesKernelAddressesThatTheRecordingRunNeverShowed) {
   s.hit({2, 7}, "demo:call", {{"function", static_cast<int64_t>(0xffffffff81000100)}});
   const std::string file = s.record({"top", "-e", "demo:call,demo:tick//stack/"}).recording;
   EXPECT_TRUE(Scenario::replay(file, {"trace", "-e", "demo:call"}).out.ends_with(": wanted\n"));
+}
+
+TEST(Replay, NamesAllTheKernelAddressesThatAReportAskedFor) {
+  std::vector<std::string> functions;
+  for (int index = 0; index < 240; ++index) functions.push_back(fmt::format("f{}", index));
+  const std::vector<std::string> words = {
+      "sql",
+      "--json",
+      "-e",
+      "demo:tick//stack/",
+      "--query",
+      "WITH RECURSIVE each(x) AS (SELECT 0 UNION ALL SELECT x + 1 FROM each WHERE x < 59999) "
+      "SELECT count(*) named FROM each WHERE ksymbol(0xffffffff81000000 + x) GLOB 'f[0-9]*'"};
+  for (const bool at_mark : {false, true}) {
+    Scenario s;
+    s.hit({1, 7}, "demo:tick", {}, functions);
+    if (at_mark) s.mark(2, "now");
+    const Scenario::Outcome replayed = Scenario::replay(s.record(words).recording, words);
+    EXPECT_EQ(lines_with(replayed.out, R"("named":60000)").size(), at_mark ? 2U : 1U);
+  }
+}
+
+TEST(Recorder, KeepsAnAnswerInTheBatchOfTheEventThatAsked) {
+  struct Memory final : Sink {
+    void flush() override {}
+  } out, file;
+  struct NoMachine final : Machine {
+    std::string printk_formats() override { return {}; }
+    KernelSymbols::Source kernel_code() const override { return {}; }
+    std::vector<RecordBytes> read_mappings(int /*pid*/) override { return {}; }
+    std::optional<int> run_shell(const std::string& /*script*/,
+                                 const std::vector<std::string>& /*arguments*/,
+                                 std::string* /*captured*/) override {
+      return std::nullopt;
+    }
+  } machine;
+  const std::vector<std::string> words = {"-e", "demo:tick"};
+  const auto invocation = parse_invocation(*find_analysis("trace"), words).take();
+  Pipeline pipeline(*invocation, machine, out, out);
+  FakeCatalog catalog;
+  WitnessCatalog witness(catalog);
+  ASSERT_TRUE(pipeline.plan(witness, command_set(), TargetKind::kWholeMachine).ok());
+  Recorder recorder(pipeline, witness, describe_run(pipeline), file);
+  recorder.on_begin(0);
+  const RecordBytes payload(60'000);
+  for (Nanos time = 0; time < 30; ++time) {
+    recorder.on_event({.time = time, .payload = payload}, 0, false);
+    EXPECT_FALSE(witness.fact("file", "absent").ok());
+  }
+  recorder.on_finish(30, {}, 0);
+
+  BlockDecoder decoder;
+  decoder.feed(file.buffer().view());
+  int batches = 0;
+  while (const std::optional<Block> block = decoder.next().take()) {
+    if (block->type != BlockType::kBatch) continue;
+    BatchReader batch;
+    ASSERT_TRUE(batch.open(block->body, 1).ok());
+    EXPECT_EQ(batch.notes().facts.size(), batch.head().events);
+    ++batches;
+  }
+  EXPECT_GT(batches, 3);
 }
 
 TEST(Replay, SamplesStandForCounts) {

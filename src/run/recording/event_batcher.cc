@@ -49,10 +49,11 @@ void EventBatcher::name_addresses(const Event& event, const Needs& needs) {
 }
 
 void EventBatcher::name_address(uint64_t address, HostId host) {
-  // A report can ask about millions of keys at once, and the batch must fit a block.
-  constexpr size_t kMostInBatch = 50'000;
-  if (named_addresses_.size() == kMostInBatch || !named_addresses_.emplace(host, address).second)
-    return;
+  // This only saves repeating a name, so it can start again.
+  constexpr size_t kMostRemembered = 50'000;
+  if (named_addresses_.contains({host, address})) return;
+  if (named_addresses_.size() == kMostRemembered) named_addresses_.clear();
+  named_addresses_.emplace(host, address);
   KernelNames& kernel = system_.kernel_names(host);
   if (const auto symbol = kernel.symbol_at(address)) {
     writer_.add_name({.host = host,

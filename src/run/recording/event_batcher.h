@@ -23,7 +23,7 @@ class EventBatcher {
 
   // `described` is the index of `spec` in the description.
   void add(const Event& event, uint32_t spec, uint32_t described, bool late);
-  // Adds what that machine's kernel has there, once a batch.
+  // Adds what that machine's kernel has there, unless the batch is known to have it.
   void name_address(uint64_t address, HostId host = kThisHost);
 
   BatchWriter& writer() { return writer_; }

@@ -17,12 +17,14 @@ Recorder::Recorder(Pipeline& pipeline, WitnessCatalog& catalog, Description desc
     flight_.emplace(*keep, system.tasks.rules(), messages_);
   }
   description.notes.facts = catalog.hand_over([this](Fact fact) {
-    if (batcher_.is_full()) finish_batch();
+    prepare_for_note();
     if (flight_) flight_->note_fact(fact);
     batcher_.writer().add_fact(std::move(fact));
   });
-  system.kernel_symbols.tell_questions(
-      [this](uint64_t address) { batcher_.name_address(address); });
+  system.kernel_symbols.tell_questions([this](uint64_t address) {
+    prepare_for_note();
+    batcher_.name_address(address);
+  });
   append_preamble(file_.buffer());
   encoder_.append(file_.buffer(), BlockType::kDescription, encode_description(description));
   file_.flush();
@@ -47,9 +49,18 @@ void Recorder::prepare_for(Nanos time) {
   }
 }
 
+// A replay needs an answer no later than the batch of the event that asked, so a full batch still
+// takes notes. Only a report asks for more than a block holds, and a later batch ends its interval.
+void Recorder::prepare_for_note() {
+  constexpr size_t kLargestBatch = kLargestBlock / 4;
+  if (batcher_.writer().size() >= kLargestBatch && !is_adding_event_) finish_batch();
+}
+
 void Recorder::on_event(const Event& event, uint32_t spec, bool late) {
   prepare_for(event.time);
+  is_adding_event_ = true;
   batcher_.add(event, spec, spec, late);
+  is_adding_event_ = false;
 }
 
 void Recorder::on_record(Record record, bool of_targets) {

@@ -26,6 +26,7 @@ class Recorder final : public Tap {
 
  private:
   void prepare_for(Nanos time);
+  void prepare_for_note();
   void finish_batch();
   void write_if_wanted();
 
@@ -36,6 +37,7 @@ class Recorder final : public Tap {
   std::optional<FlightStore> flight_;
   BatchHead head_{.is_opening = true};  // its watermark is the progress so far
   Nanos progress_told_ = 0;
+  bool is_adding_event_ = false;
   bool incident_ = false;
   bool told_of_incident_ = false;
 };
