@@ -5,11 +5,11 @@
 #include <sys/un.h>
 
 #include <array>
-#include <csignal>
 #include <cstring>
-#include <thread>
+#include <memory>
 
 #include "base/bytes.h"
+#include "link/background_thread.h"
 
 namespace ringside {
 namespace {
@@ -62,21 +62,19 @@ std::string SocketAddress::name() const {
 Result<SocketAddresses> resolve(const Endpoint& endpoint) { return look_up(endpoint, 0); }
 
 std::future<Result<SocketAddresses>> resolve_in_background(const Endpoint& endpoint) {
-  std::promise<Result<SocketAddresses>> promise;
-  std::future<Result<SocketAddresses>> future = promise.get_future();
+  const auto promise = std::make_shared<std::promise<Result<SocketAddresses>>>();
+  std::future<Result<SocketAddresses>> future = promise->get_future();
   if (Result<SocketAddresses> literal = look_up(endpoint, AI_NUMERICHOST); literal.ok()) {
-    promise.set_value(std::move(literal));
+    promise->set_value(std::move(literal));
     return future;
   }
-  // The thread inherits this mask, so that every signal still goes to the main one.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread([endpoint, answer = std::move(promise)]() mutable {
-    answer.set_value(resolve(endpoint));
-  }).detach();
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  Result<std::thread> thread =
+      start_background_thread([endpoint, promise] { promise->set_value(resolve(endpoint)); });
+  if (thread.ok()) {
+    thread->detach();
+  } else {
+    promise->set_value(thread.take_error());
+  }
   return future;
 }
 

@@ -29,16 +29,9 @@ Result<std::string> read_key_text(const std::string& path) {
     return usage_error("other users can read or change the key {}", path)
         .with_fix("chmod 600 it, or make a new one if they may have seen it");
   }
-  std::string text(kLongest + 1, '\0');
-  size_t size = 0;
-  while (size < text.size()) {
-    const ssize_t got = ::read(file.get(), text.data() + size, text.size() - size);
-    if (got < 0) return system_error(errno, "cannot read " + path);
-    if (got == 0) break;
-    size += static_cast<size_t>(got);
-  }
-  const std::string_view key = trim(std::string_view(text).substr(0, size));
-  if (size > kLongest || key.size() < kShortest ||
+  const std::string text = TRY(read_secret(file.get(), path, kLongest));
+  const std::string_view key = trim(text);
+  if (text.size() > kLongest || key.size() < kShortest ||
       std::set<char>(key.begin(), key.end()).size() < kFewestDistinct) {
     return usage_error("{} is no strong key: that is {} to {} random characters", path, kShortest,
                        kLongest)
@@ -55,6 +48,19 @@ Error tls_error(std::string_view action) {
 }
 
 }  // namespace
+
+Result<std::string> read_secret(int fd, const std::string& path, size_t longest) {
+  std::string text(longest + 1, '\0');
+  size_t size = 0;
+  while (size < text.size()) {
+    const ssize_t got = ::read(fd, text.data() + size, text.size() - size);
+    if (got < 0) return system_error(errno, "cannot read " + path);
+    if (got == 0) break;
+    size += static_cast<size_t>(got);
+  }
+  text.resize(size);
+  return text;
+}
 
 void TlsFree::operator()(ssl_ctx_st* context) const { SSL_CTX_free(context); }
 void TlsFree::operator()(ssl_st* session) const { SSL_free(session); }

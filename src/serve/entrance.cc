@@ -93,10 +93,7 @@ Result<> Entrance::read_token(const std::string& path) {
   constexpr size_t kShortestToken = 16;
   constexpr size_t kLongestToken = 4096;
   const Fd file = TRY(open_file(path, O_RDONLY | O_NOCTTY));
-  std::string text(kLongestToken + 1, '\0');
-  const ssize_t size = ::read(file.get(), text.data(), text.size());
-  if (size < 0) return system_error(errno, "cannot read " + path);
-  text.resize(static_cast<size_t>(size));
+  const std::string text = TRY(read_secret(file.get(), path, kLongestToken));
   const std::string_view token = trim(text);
   if (token.size() < kShortestToken || text.size() > kLongestToken ||
       std::any_of(token.begin(), token.end(),

@@ -7,11 +7,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <set>
 
 #include "kernel/clock.h"
 #include "link/address.h"
+#include "link/background_thread.h"
 #include "render/gzip.h"
 
 namespace ringside {
@@ -32,19 +32,8 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(Entrance entrance, double 
   if (!wake.valid()) return system_error(errno, "cannot make an eventfd");
   std::unique_ptr<HttpServer> server(
       new HttpServer(std::move(entrance), std::move(wake), cpu_share));
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  int code = 0;
-  try {
-    server->thread_ = std::thread(&HttpServer::run, server.get());
-  } catch (const std::system_error& error) {
-    code = error.code().value();
-  }
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (code == 0) return server;
-  return system_error(code, "cannot start the server's thread").with_fix("raise ulimit -u");
+  server->thread_ = TRY(start_background_thread([self = server.get()] { self->run(); }));
+  return server;
 }
 
 HttpServer::~HttpServer() {
