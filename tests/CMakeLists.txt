@@ -35,6 +35,14 @@ target_link_libraries(scenario_test PRIVATE ringside_cli GTest::gtest_main ${RAP
 add_dependencies(unit_tests scenario_test)
 add_test(NAME scenario COMMAND scenario_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
+# It caps its own address space, which a sanitizer cannot work in.
+if(NOT RINGSIDE_SANITIZE)
+  add_executable(limits_test limits/limits_test.cc)
+  target_compile_options(limits_test PRIVATE -O0)
+  target_link_libraries(limits_test PRIVATE ringside_system ringside_serve GTest::gtest_main)
+  add_test(NAME limits COMMAND limits_test)
+endif()
+
 # Programs that live tests and the benchmark trace.
 function(ringside_workload name)
   add_executable(${name} programs/${name}.cc)

@@ -1,15 +1,18 @@
 """Writes recordings from docs/format.md alone, with whatever a test wants in them."""
 
+import functools
 import struct
 
 from stream_support import block
 
-NEW_TASK, NEW_SIZE = 2, 16
+NEW_TASK, NEW_SIZE, HAS_STACK, HAS_MORE = 2, 16, 32, 64
+HAS_IP_FRAME = 4
 FIRST_FIELD = 8
 # Of every task, with kernel and user stacks.
 FULLY_RECORDED = bytes([8 << 3, 1, 9 << 3, 1, 10 << 3, 1])
 
 
+@functools.lru_cache(maxsize=1 << 17)
 def varint(value):
     out = bytearray()
     while value >= 0x80:
@@ -29,14 +32,20 @@ def field(tag, value):
     return varint(tag << 3 | 2) + sized(value.encode() if isinstance(value, str) else value)
 
 
-def described(name, fields="", print_format='""'):
+def described(name, fields="", print_format='""', more=b""):
     """An event of the description. Each field has 8 bytes, and *comm and rwbs are text."""
-    lines = [f"name: {name.split(':')[1]}", "field:int common_pid; offset:4; size:4; signed:1;"]
+    lines = ["field:int common_pid; offset:4; size:4; signed:1;"]
     for index, word in enumerate(fields.split()):
         declaration = f"char {word}[8]" if word.endswith(("comm", "rwbs")) else f"long {word}"
         lines.append(f"field:{declaration}; offset:{FIRST_FIELD + 8 * index}; size:8; signed:1;")
-    text = "\n".join([*lines, f"print fmt: {print_format}"])
-    return field(10, field(1, name.split(":")[0]) + field(2, text) + FULLY_RECORDED)
+    return laid_out(name, lines, print_format, more)
+
+
+def laid_out(name, lines, print_format='""', more=b""):
+    """Likewise, from the lines of its format. `more` has further fields of the message."""
+    system, name = name.split(":")
+    text = "\n".join([f"name: {name}", *lines, f"print fmt: {print_format}"])
+    return field(10, field(1, system) + field(2, text) + FULLY_RECORDED + more)
 
 
 def fact(kind, subject, answer):
@@ -44,14 +53,28 @@ def fact(kind, subject, answer):
     return field(1, field(1, kind) + field(2, subject) + field(3, answer))
 
 
-def event(number, *values, tid=1):
-    payload = struct.pack(f"<{FIRST_FIELD}x{len(values)}q", *values)
-    head = bytes([4 + number, NEW_TASK | NEW_SIZE, 0])
-    return head + varint(2 * tid) + b"\0\0\0" + sized(payload)
+def event(number, *values, tid=1, stack=0, ip_frame=0, tail=b""):
+    """`stack` and `ip_frame` are numbers within its batch. `tail` follows the values."""
+    payload = struct.pack(f"<{FIRST_FIELD}x{len(values)}q", *values) + tail
+    flags = NEW_TASK | NEW_SIZE | (HAS_STACK if stack else 0)
+    flags = bytes([flags | HAS_MORE, HAS_IP_FRAME] if ip_frame else [flags])
+    task = b"\0" + varint(2 * tid) + b"\0\0\0"
+    code = (varint(stack) if stack else b"") + (varint(ip_frame) if ip_frame else b"")
+    return varint(4 + number) + flags + task + varint(len(payload)) + code + payload
 
 
-def record(kind, body):
-    return b"\0" + sized(struct.pack("<IHH", kind, 0, 40 + len(body)) + body + bytes(32))
+def frame(address, symbol):
+    """Of user code. `symbol` is the number of a text."""
+    return b"\0" + varint(address) + varint(symbol) + bytes(4)
+
+
+def stack(*frames):
+    return varint(2 * len(frames)) + b"".join(map(varint, frames))
+
+
+def record(kind, body, tid=0, cpu=0):
+    head = struct.pack("<IHH", kind, 0, 40 + len(body))
+    return b"\0" + sized(head + body + struct.pack("<iiQi12x", tid, tid, 0, cpu))
 
 
 class Recording:
@@ -61,11 +84,11 @@ class Recording:
         self.parts = [b"RINGSIDE\1\0\0\0", block(1, b"".join(description))]
         self.time = 0
 
-    def batch(self, entries=b"", events=0, span=0, notes=b"", frames=b"", stacks=b""):
+    def batch(self, entries=b"", events=0, span=0, notes=b"", texts=b"", frames=b"", stacks=b""):
         span = max(span, events)
         times = varint(2 * self.time) + b"\2" * (events - 1) if events else b""
         head = b"".join(map(varint, (0, self.time, span, 0, events)))
-        sections = map(sized, (notes, b"", frames, stacks, entries, times))
+        sections = map(sized, (notes, texts, frames, stacks, entries, times))
         self.parts.append(block(2, head + b"".join(sections)))
         self.time += span
         return self

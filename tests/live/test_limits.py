@@ -1,44 +1,22 @@
-"""Each limit of docs/limits.md that input can reach, passed under a cap on memory and time."""
+"""Limits of docs/limits.md, each passed under a cap on memory and time, as in test_limits_of_*."""
 
 import signal
 import socket
 import struct
-import subprocess
 from contextlib import ExitStack
 
 import pytest
 
 from forged_recording import Recording, described, event, fact, field, record, varint
+from limit_support import A, B, BEYOND, PAIR, SWITCH, WAKEUPS, alike, replay
 from served import Served
 from stream_support import free_port, listening_port, pushed
 from support import LOAD, MARKER, RINGSIDE, capped, read_until, ringside
 
-BEYOND = 5
-A, B = described("t:a"), described("t:b")
-PAIR = ["multi-trace", "-e", "t:a", "-e", "t:b"]
-SWITCH = described(
-    "sched:sched_switch",
-    "prev_comm prev_pid prev_prio prev_state next_comm next_pid next_prio",
-    '"%s", __print_flags(REC->prev_state, "|", {1, "S"}, {2, "D"})',
-)
-WAKEUPS = [
-    described(f"sched:sched_wakeup{end}", "comm pid prio target_cpu") for end in ("", "_new")
-]
 DISK = [
     described(f"block:block_{name}", "dev sector nr_sector error rwbs")
     for name in ("getrq", "rq_insert", "rq_issue", "rq_complete", "rq_requeue", "rq_merge")
 ]
-
-
-def replay(recording, *words, megabytes=100, status=0):
-    """What it says on stderr. Its tables are written, and thrown away."""
-    options = {"input": recording.ended(), "stdout": subprocess.DEVNULL, **capped(megabytes)}
-    return ringside(*words, "--replay", "/dev/stdin", status=status, **options).stderr
-
-
-def alike(limit, *description):
-    """With `_time` as the key, each of these is new."""
-    return Recording(*description).events([event(0)] * (limit + BEYOND))
 
 
 def test_rows_of_top():
