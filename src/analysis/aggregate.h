@@ -1,11 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <deque>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "base/histogram.h"
@@ -14,27 +14,10 @@
 
 namespace ringside {
 
-// A cell of N sums and the Interner id of a name. Summary and Histogram are cells too.
-template <size_t N>
-struct NamedSums {
-  std::array<int64_t, N> sums{};
-  uint32_t name = 0;
-
-  // Wraps, so that it serves unsigned values as well.
-  void add(size_t column, int64_t value) {
-    __builtin_add_overflow(sums[column], value, &sums[column]);
-  }
-  void merge(const NamedSums& other) {
-    for (size_t i = 0; i < N; ++i) add(i, other.sums[i]);
-    if (name == 0) name = other.name;
-  }
-};
-
 // A cell for each key, up to a limit; what comes after that is counted.
 //
 // Key is an integer, or a struct of integers with no padding. Cell is any struct. If it has
-// clear(), that is how it is reused, so later intervals allocate nothing; merge() needs
-// Cell::merge().
+// clear(), that is how it is reused, so later intervals allocate nothing.
 //
 // A key costs sizeof(Entry) and 7 to 14 bytes, with no peak above that: entries are never copied
 // to grow and are sorted in place, and the index is rebuilt from them.
@@ -78,20 +61,6 @@ class Aggregate {
       std::swap(entry_of(slot), last);
     }
     return true;
-  }
-
-  // A key that finds no room counts as its cell's count of measurements, or as one.
-  void merge(const Aggregate& other) {
-    dropped_ += other.dropped_;
-    for (const auto& [key, cell] : other) {
-      Cell* own = find(key);
-      if (own == nullptr) own = add_new(key);
-      if (own == nullptr) {
-        dropped_ += measurements_in(cell);
-      } else {
-        own->merge(cell);
-      }
-    }
   }
 
   // `before` compares two entries. Break its ties, or the order of equals is arbitrary.
@@ -143,16 +112,6 @@ class Aggregate {
     return mix(hash);
   }
   static uint32_t tag_of(uint64_t hash) { return static_cast<uint32_t>(hash >> 32) & ~kNumberMask; }
-
-  static uint64_t measurements_in(const Cell& cell) {
-    if constexpr (requires { cell.count(); }) {
-      return cell.count();
-    } else if constexpr (requires { cell.count; }) {
-      return cell.count;
-    } else {
-      return 1;
-    }
-  }
 
   Entry& entry_of(uint32_t slot) { return entries_[(slot & kNumberMask) - 1]; }
 

@@ -184,7 +184,6 @@ class PerfettoWriter {
       case Kind::kSigned:
         return annotate(event, name, field::kSigned, argument.value);
       case Kind::kUnsigned:
-      case Kind::kNanoseconds:
         return annotate(event, name, field::kUnsigned, argument.value);
       case Kind::kAddress:
         return annotate(event, name, field::kPointer, argument.value);

@@ -30,10 +30,6 @@ Timeline::Details& Timeline::Details::address(std::string_view key, uint64_t val
   return add(key, Argument::Kind::kAddress, value);
 }
 
-Timeline::Details& Timeline::Details::duration(std::string_view key, Nanos value) {
-  return add(key, Argument::Kind::kNanoseconds, static_cast<uint64_t>(value));
-}
-
 Timeline::Details& Timeline::Details::text(std::string_view key, std::string_view value) {
   if (timeline_ == nullptr) return *this;
   return add(key, Argument::Kind::kText, timeline_->texts_.intern(value));

@@ -47,7 +47,7 @@ class Timeline {
   };
 
   struct Argument {
-    enum class Kind : uint8_t { kSigned, kUnsigned, kAddress, kNanoseconds, kText, kStack };
+    enum class Kind : uint8_t { kSigned, kUnsigned, kAddress, kText, kStack };
 
     TextId key = 0;
     Kind kind = Kind::kSigned;
@@ -89,7 +89,6 @@ class Timeline {
     Details& number(std::string_view key, int64_t value);
     Details& count(std::string_view key, uint64_t value);
     Details& address(std::string_view key, uint64_t value);
-    Details& duration(std::string_view key, Nanos value);
     Details& text(std::string_view key, std::string_view value);
     // The mark's own stack, and a further one such as its waker's.
     Details& stack(StackRef stack);

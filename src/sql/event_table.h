@@ -29,7 +29,6 @@ class RowArena {
     left_ -= size;
     return std::exchange(next_, next_ + size);
   }
-  size_t chunks_used() const { return used_; }
   // Keeps the memory.
   void clear() { used_ = left_ = 0; }
 

@@ -46,28 +46,17 @@ TEST(Aggregate, AgreesWithAMapThroughAddsErasesSortsAndClears) {
   EXPECT_EQ(aggregate.total_dropped(), dropped);
 }
 
-TEST(Aggregate, MergesAndAccountsForEveryMeasurement) {
-  Aggregate<ThreadAndCall, Histogram> whole(2);
-  Aggregate<ThreadAndCall, Histogram> part(3);
-  whole.find_or_add({1, 0, 0})->add(10);
-  for (const uint32_t state : {0U, 1U, 2U, 2U, 3U}) {
-    if (Histogram* cell = part.find_or_add({1, 0, state})) cell->add(5);
+TEST(Aggregate, CountsEveryMeasurementThatFindsNoRoomAndClearsReusedCells) {
+  Aggregate<ThreadAndCall, Histogram> aggregate(2);
+  for (const uint32_t state : {0U, 1U, 2U, 0U}) {
+    if (Histogram* cell = aggregate.find_or_add({1, 0, state})) cell->add(5);
   }
-  whole.merge(part);
-  EXPECT_EQ(whole.find({1, 0, 0})->sum(), 15U);
-  EXPECT_EQ(whole.find({1, 0, 1})->count(), 1U);
-  EXPECT_EQ(whole.find({1, 0, 2}), nullptr);
-  EXPECT_EQ(whole.dropped(), 3U);
-  whole.clear();
-  EXPECT_EQ(whole.find_or_add({9, 9, 9})->count(), 0U);
-}
-
-TEST(Aggregate, NamedSumsKeepTheirFirstName) {
-  static_assert(sizeof(Aggregate<uint64_t, NamedSums<2>>::Entry) == 32);
-  NamedSums<2> cell{{1, INT64_MAX}, 7};
-  cell.merge({{-3, 1}, 8});
-  EXPECT_EQ(cell.sums, (std::array<int64_t, 2>{-2, INT64_MIN}));
-  EXPECT_EQ(cell.name, 7U);
+  EXPECT_EQ(aggregate.find_or_add({1, 0, 3}, 7), nullptr);
+  EXPECT_EQ(aggregate.find({1, 0, 0})->sum(), 10U);
+  EXPECT_EQ(aggregate.find({1, 0, 2}), nullptr);
+  EXPECT_EQ(aggregate.dropped(), 8U);
+  aggregate.clear();
+  EXPECT_EQ(aggregate.find_or_add({9, 9, 9})->count(), 0U);
 }
 
 TEST(Aggregate, SuppliesALatencyTable) {
