@@ -64,6 +64,11 @@ struct Context {
   bool served_only = false;  // and no -i: reports go to scrapers, and are not printed
   ProfileWindows* profile_windows = nullptr;  // with --listen
 
+  // Whether the targets are threads, and not CPUs or cgroups.
+  bool targets_threads() const {
+    return targets == TargetKind::kTasks || targets == TargetKind::kWorkload;
+  }
+
   // The event's line, with its stack if it has one. That lasts until the next stack is named.
   EventRow row(const Event& event, bool with_stack = true) const {
     EventRow made(event, system.comm(event));

@@ -1,5 +1,6 @@
 #include "analysis/bucket_counts.h"
 
+#include "analysis/limits.h"
 #include "event/reading.h"
 
 namespace ringside {
@@ -17,7 +18,7 @@ Result<std::vector<Selected>> BucketCounts::start(const Context& context, bool o
   const Nanos interval = TRY(choose_interval());
   period_ = bucket_width_.value_or(interval);
   buckets_ = interval / period_;
-  rows_ = Rows(std::min(kMostRows, kMostCells / buckets_));
+  rows_ = Rows(std::min(kRowLimit, kMostCells / buckets_));
   return select_events(selectors_, {}, context);
 }
 

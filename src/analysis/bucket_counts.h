@@ -30,7 +30,6 @@ class BucketCounts {
   void add_accounts(Accounts& accounts) const;
 
  private:
-  static constexpr size_t kMostRows = 65536;
   static constexpr size_t kMostBuckets = 1000;
   static constexpr size_t kMostCells = 4'000'000;
 

@@ -22,10 +22,7 @@ class Instances {
     options.flag("--perins", "A row for each thread if tasks are the targets, else for each CPU",
                  split_);
   }
-  void start(const Context& context) {
-    by_thread_ = split_ && (context.targets == TargetKind::kTasks ||
-                            context.targets == TargetKind::kWorkload);
-  }
+  void start(const Context& context) { by_thread_ = split_ && context.targets_threads(); }
 
   // Whatever the targets. With `processes`, give key() a process's id as the tid.
   void split_by_task(bool processes) {

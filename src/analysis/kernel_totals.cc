@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/lasting_stack.h"
+
 namespace ringside {
 namespace {
 
@@ -173,7 +175,7 @@ const SlowCase* KernelTotals::assemble(const Event& event) {
     ++damaged_;
     return nullptr;
   }
-  const StackId lasting = Stacks::is_transient(event.stack) ? StackId::kNone : event.stack;
+  const StackId lasting = lasting_stack(event.stack);
   if (part.kind == SlowPart::kLeaving) {
     left_at_ = lasting;
   } else if (part.kind == SlowPart::kStart) {

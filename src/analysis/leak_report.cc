@@ -129,7 +129,7 @@ void LeakReport::publish(const Interval& interval, const Findings& findings,
   context_->report.table(text);
   publish_tables(interval.end, findings);
 
-  if (!interval.last || (prints_stacks() && !context_->exporting)) return;
+  if (!interval.last || !collector_.has_destination()) return;
   blocks_->for_each([&](const LiveBlocks::Block& block) {
     if (!is_old_enough(block, interval.end)) return;
     collector_.add(event_of(block), block.origin.comm.view(), has_sizes_ ? block.size : 1);

@@ -1,5 +1,6 @@
 #include "analysis/live_blocks.h"
 
+#include "analysis/lasting_stack.h"
 #include "system/stacks.h"
 
 namespace ringside {
@@ -23,8 +24,7 @@ size_t maskable_words(size_t payload_size) { return std::min<size_t>(payload_siz
 }  // namespace
 
 LiveBlocks::Origin LiveBlocks::Origin::of(const Event& event, std::string_view comm) {
-  const StackId stack = Stacks::is_transient(event.stack) ? StackId::kNone : event.stack;
-  return {event.pid, event.tid, event.cpu, event.slot, stack, TaskName(comm)};
+  return {event.pid, event.tid, event.cpu, event.slot, lasting_stack(event.stack), TaskName(comm)};
 }
 
 LiveBlocks::LiveBlocks(const Tasks& tasks, size_t limit)

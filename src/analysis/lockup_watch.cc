@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/limits.h"
+
 namespace ringside {
 namespace {
 
@@ -11,7 +13,7 @@ Nanos time_since(Nanos then, Nanos now) { return now - std::min(then, now); }
 }  // namespace
 
 LockupWatch::Cpu* LockupWatch::find_or_add(int cpu) {
-  if (cpus_.size() >= kMostCpus && !cpus_.contains(cpu)) return nullptr;
+  if (cpus_.size() >= kCpuLimit && !cpus_.contains(cpu)) return nullptr;
   return &cpus_.try_emplace(cpu, Cpu{.period = period_}).first->second;
 }
 

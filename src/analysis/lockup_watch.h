@@ -65,8 +65,6 @@ class LockupWatch {
   void clear_figures();
 
  private:
-  static constexpr size_t kMostCpus = 65536;
-
   Cpu* find_or_add(int cpu);
   void raise_alarms(Nanos time);
   void note_deadlines(const Cpu& state);

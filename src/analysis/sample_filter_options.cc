@@ -28,12 +28,8 @@ void SampleFilterOptions::declare(OptionSet& options) {
 }
 
 Result<> SampleFilterOptions::apply_to(EventSpec& spec) const {
-  constexpr int kLowestPriority = 139;
   constexpr uint64_t kUnusedPolicy = 4;
-  if (!filter_.priorities.empty() && filter_.priorities.back() > kLowestPriority) {
-    return usage_error("--prio: there is no priority {}", filter_.priorities.back())
-        .with_fix("give numbers from 0 to 139");
-  }
+  TRY(check_priorities(filter_.priorities));
   if (filter_.policy == kUnusedPolicy) {
     return usage_error("--sched_policy: there is no policy 4")
         .with_fix("give 0 normal, 1 FIFO, 2 RR, 3 batch, 5 idle, 6 deadline or 7 ext");
@@ -50,6 +46,13 @@ Result<> SampleFilterOptions::apply_to(EventSpec& spec) const {
   }
   spec.sample_filter = filter_;
   return {};
+}
+
+Result<> check_priorities(const IdList& priorities) {
+  constexpr int kLowestPriority = 139;
+  if (priorities.empty() || priorities.back() <= kLowestPriority) return {};
+  return usage_error("--prio: there is no priority {}", priorities.back())
+      .with_fix("give numbers from 0 to 139");
 }
 
 }  // namespace ringside

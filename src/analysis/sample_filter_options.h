@@ -18,4 +18,7 @@ class SampleFilterOptions {
   SampleFilter filter_;
 };
 
+// Refuses a list of --prio that names a priority which the kernel does not have.
+Result<> check_priorities(const IdList& priorities);
+
 }  // namespace ringside

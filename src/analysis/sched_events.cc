@@ -85,8 +85,7 @@ Result<> SchedEvents::offer_to_kernel(KernelTotals& kernel, TotalsRequest reques
   }
   if (globs_.size() > TotalsRequest::kMostNames) obstacle = "a --filter of over 8 names";
   // From inside a pid namespace, the kernel's programs cannot be given the tasks outside.
-  if (context_->system.in_nested_pid_namespace && (context_->targets == TargetKind::kWholeMachine ||
-                                                   context_->targets == TargetKind::kCgroups)) {
+  if (context_->system.in_nested_pid_namespace && !context_->targets_threads()) {
     obstacle = "watching tasks outside this pid namespace";
   }
   return kernel.choose(*context_, std::move(request), obstacle, plan);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/aggregate.h"
+#include "analysis/limits.h"
 #include "base/duration.h"
 
 // What each thread is doing, from the scheduler's switches and wakeups.
@@ -126,8 +127,6 @@ class SchedTracker {
   uint64_t dropped() const { return threads_.total_dropped(); }
 
  private:
-  static constexpr size_t kMostCpus = 65536;
-
   Thread* find_or_add(int tid) { return tid > 0 ? threads_.find_or_add(tid) : nullptr; }
 
   Thread* holder_of(int cpu) {
@@ -140,7 +139,7 @@ class SchedTracker {
   // A thread can vanish from its CPU with no switch: one that calls exec takes its leader's id.
   void hand_over(int cpu, int prev, int next) {
     const auto index = static_cast<size_t>(cpu);
-    if (index >= kMostCpus) return;
+    if (index >= kCpuLimit) return;
     if (index >= holders_.size()) holders_.resize(index + 1);
     if (holders_[index] != prev && holder_of(cpu) != nullptr) [[unlikely]] {
       ++unmatched_[static_cast<size_t>(SchedState::kRunning)];

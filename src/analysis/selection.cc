@@ -91,6 +91,11 @@ const std::string& Selected::label() const {
   return is_command() ? selector.source : spec.schema->name;
 }
 
+std::string Selected::distinct_label() const {
+  const bool returns = !is_command() && spec.schema->system.ends_with("retprobe");
+  return returns && alias.empty() ? label() + "_return" : label();
+}
+
 Result<std::optional<Expression>> Selected::compile(std::string_view attribute,
                                                     const Context& context) const {
   const Selector::Attribute* found = selector.find(attribute);

@@ -31,6 +31,8 @@ struct Selected {
   bool speaks_for_a_process() const;
   // The alias, or the name without its system.
   const std::string& label() const;
+  // A return probe has the name of its function's entry, so here it gets a suffix.
+  std::string distinct_label() const;
   // The attribute's expression, or nothing if the selector lacks it.
   Result<std::optional<Expression>> compile(std::string_view attribute,
                                             const Context& context) const;

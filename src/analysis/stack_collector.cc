@@ -13,8 +13,10 @@ Result<> StackCollector::start(const Context& context, StackProfile::Unit unit, 
                                bool always) {
   context_ = &context;
   if (flame_graph_) TRY(context.report.open_flame_graph(*flame_graph_));
-  if (!always && !flame_graph_ && !context.exporting) return {};
-  const auto make = [&] { return Collection{{std::string(context.command.name), unit, period}}; };
+  if (!always && !has_destination()) return {};
+  const auto make = [&] {
+    return CollectedProfile{{std::string(context.command.name), unit, period}};
+  };
   batch_ = make();
   if (!context.exporting) return {};
   if (context.interval) whole_run_ = make();
@@ -23,7 +25,7 @@ Result<> StackCollector::start(const Context& context, StackProfile::Unit unit, 
 }
 
 void StackCollector::add_to_profiles(const Event& event, std::string_view comm, uint64_t weight) {
-  for (std::optional<Collection>* collection : {&batch_, &whole_run_}) {
+  for (std::optional<CollectedProfile>* collection : {&batch_, &whole_run_}) {
     if (*collection) add_to(**collection, event, comm, weight);
   }
 }

@@ -15,6 +15,8 @@ class StackCollector {
 
   // With --flame-graph, stacks go to the file in place of the event lines.
   bool replaces_printing() const { return flame_graph_.has_value(); }
+  // Whether --flame-graph or --export takes them. Only after start().
+  bool has_destination() const { return flame_graph_ || context_->exporting; }
   bool writes_to_stdout() const { return flame_graph_ == ""; }
 
   void add(const Event& event, uint64_t weight = 1) {
@@ -35,14 +37,12 @@ class StackCollector {
   void add_accounts(Accounts& accounts) const;
 
  private:
-  using Collection = CollectedProfile;
-
   void add_to_profiles(const Event& event, std::string_view comm, uint64_t weight);
 
   const Context* context_ = nullptr;
   std::optional<std::string> flame_graph_;
-  std::optional<Collection> batch_;
-  std::optional<Collection> whole_run_;  // for exports, once batches are cleared
+  std::optional<CollectedProfile> batch_;
+  std::optional<CollectedProfile> whole_run_;  // for exports, once batches are cleared
 };
 
 }  // namespace ringside

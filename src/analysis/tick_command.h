@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/limits.h"
 #include "analysis/pairs/kept_event.h"
 #include "analysis/sample_filter_options.h"
 #include "analysis/stack_collector.h"
@@ -25,8 +26,6 @@ class TickCommand : public Analyzer {
   virtual bool prints(const Event& event, const TimerTicks::Tick& tick) = 0;
 
  private:
-  static constexpr size_t kMostCpus = 65536;
-
   // The timer and its filtered twin fire microseconds apart, in either order.
   struct Meeting {
     const TimerTicks::Tick* tick = nullptr;
@@ -46,7 +45,7 @@ class TickCommand : public Analyzer {
   const Context* context_ = nullptr;
   const Schema* schema_ = nullptr;
   Nanos period_ = 0;
-  Aggregate<int32_t, Meeting> meetings_{kMostCpus};
+  Aggregate<int32_t, Meeting> meetings_{kCpuLimit};
   std::vector<uint64_t> payload_;
   uint64_t printed_ = 0;
 };

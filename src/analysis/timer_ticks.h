@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/aggregate.h"
+#include "analysis/limits.h"
 #include "analysis/selection.h"
 
 namespace ringside {
@@ -34,7 +35,6 @@ class TimerTicks {
 
  private:
   static constexpr size_t kMostCounted = 256;
-  static constexpr size_t kMostCpus = 65536;
 
   struct Timer {
     uint64_t id = 0;  // a CPU that has been offline has a new timer, which counts from 0
@@ -49,7 +49,7 @@ class TimerTicks {
 
   std::vector<Selected> counted_;
   bool has_twin_ = false;
-  Aggregate<int32_t, Timer> timers_{kMostCpus};
+  Aggregate<int32_t, Timer> timers_{kCpuLimit};
 };
 
 }  // namespace ringside

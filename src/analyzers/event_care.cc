@@ -20,8 +20,7 @@ class EventCare final : public Analyzer {
     context_ = &context;
     Plan plan{.needs_order = true, .has_tables = true};
     // A sample cannot carry the count of an event that children inherit.
-    const bool on_whole_cpus =
-        context.targets == TargetKind::kTasks || context.targets == TargetKind::kWorkload;
+    const bool on_whole_cpus = context.targets_threads();
     for (Selected& selected : TRY(select_events(selectors_, stacks_, context))) {
       EventSpec& spec = plan.events.emplace_back(selected.spec);
       spec.joins_stream = false;

@@ -23,8 +23,7 @@ class Kmemleak final : public Analyzer {
       return usage_error("kmemleak needs --alloc and --free")
           .with_fix("try --alloc kmem:kmalloc --free kmem:kfree -g; for a program, use leaks");
     }
-    stacks_.user_by_default =
-        context.targets == TargetKind::kTasks || context.targets == TargetKind::kWorkload;
+    stacks_.user_by_default = context.targets_threads();
     std::vector<Selected> events = TRY(select_events(allocs_, stacks_, context));
     alloc_count_ = events.size();
     for (Selected& each : TRY(select_events(frees_, {}, context)))

@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "analysis/event_timeline.h"
+#include "analysis/lasting_stack.h"
 #include "analysis/pairs/pairing.h"
 #include "analyzers/analyzers.h"
 #include "analyzers/pair_family.h"
@@ -81,14 +82,10 @@ class Kmemprof final : public PairingAnalyzer {
 
   static bool is_negative(uint64_t bytes) { return bytes > INT64_MAX; }
 
-  static StackId lasting(StackId stack) {
-    return Stacks::is_transient(stack) ? StackId::kNone : stack;
-  }
-
   void on_start(Open& block, const Event& event) override {
     std::optional<Expression>& size = sizes_[event.slot];
     block.value = size ? static_cast<uint64_t>(size->evaluate(event).value_or(0)) : 0;
-    block.stack = lasting(event.stack);
+    block.stack = lasting_stack(event.stack);
     if (timeline_) draw(event);
     if (is_negative(block.value)) {
       ++negative_;
@@ -104,7 +101,7 @@ class Kmemprof final : public PairingAnalyzer {
                                  block.time};
       timeline_->arrow(from, {draw(end), end.time}, "freed");
     }
-    if (lasting(end.stack) != StackId::kNone) {
+    if (lasting_stack(end.stack) != StackId::kNone) {
       count({block.slot, end.slot, Side::kFree, end.stack}, block.value);
     }
   }

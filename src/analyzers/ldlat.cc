@@ -1,13 +1,16 @@
 #include "analysis/aggregate.h"
 #include "analysis/instances.h"
+#include "analysis/limits.h"
 #include "analysis/pmu/data_source.h"
 #include "analysis/pmu/pmu.h"
 #include "analysis/sample_events.h"
 #include "analysis/selection.h"
 #include "analysis/stack_collector.h"
+#include "analysis/task_histogram.h"
 #include "analyzers/analyzers.h"
 #include "base/interner.h"
 #include "base/text.h"
+#include "event/payload_builder.h"
 #include "event/sample_extras.h"
 
 namespace ringside {
@@ -66,7 +69,7 @@ class AccessLatency final : public Analyzer {
     printed_ = TRY(define_access(context.catalog, context.command.name));
     if (!plan.has_profile) return plan;
     TRY(collector_.start(context, StackProfile::Unit::kEvents));
-    if (!prints_ && !collector_.replaces_printing() && !context.exporting) {
+    if (!prints_ && !collector_.has_destination()) {
       context.report.notice("stacks show only with --than, --flame-graph or --export");
     }
     return plan;
@@ -81,23 +84,19 @@ class AccessLatency final : public Analyzer {
                     word(kSampleDataSourceOffset)};
     const uint32_t source = name_source(head.data_source);
     const Instances::Key key = instances_.key(source, event.cpu, event.tid);
-    if (Spread* cell = context_->nested ? nullptr : rows_.find_or_add(key)) {
+    if (TaskHistogram* cell = context_->nested ? nullptr : rows_.find_or_add(key)) {
       if (instances_.by_thread()) cell->name = TaskName(context_->system.comm(event));
-      cell->cycles.add(head.cycles);
+      cell->histogram.add(head.cycles);
     }
     if (than_ && head.cycles <= *than_) return;
     collector_.add(event);
     if (!prints_ || collector_.writes_to_stdout()) return;
 
-    const Bytes text = as_bytes(sources_.text(source));
-    head.source = static_cast<uint32_t>((text.size() + 1) << 16 | sizeof head);
-    payload_.resize(sizeof head);
-    store(payload_.data(), head);
-    payload_.insert(payload_.end(), text.begin(), text.end());
-    payload_.emplace_back();
+    payload_.start(sizeof head);
+    head.source = payload_.add_text(sources_.text(source));
     Event shown = event;
     shown.schema = printed_;
-    shown.payload = payload_;
+    shown.payload = payload_.finish(head);
     context_->report.event(context_->row(shown, !collector_.replaces_printing()));
   }
 
@@ -105,7 +104,7 @@ class AccessLatency final : public Analyzer {
     collector_.on_interval(interval);
     if (rows_.empty()) return;
     const auto order = [](const auto& entry) {
-      return std::tuple(entry.key.instance, ~entry.cell.cycles.summary().sum, entry.key.slot);
+      return std::tuple(entry.key.instance, ~entry.cell.histogram.summary().sum, entry.key.slot);
     };
     rows_.sort([&](const auto& a, const auto& b) { return order(a) < order(b); });
     Table table{.name = std::string(context_->command.name), .time = interval.end};
@@ -121,7 +120,7 @@ class AccessLatency final : public Analyzer {
     }
     rows_.supply(table, [this](const auto& entry, TableRow& row) {
       instances_.add_cells(row, entry.key, entry.cell.name);
-      add_latency_cells(row.add(sources_.text(entry.key.slot)), entry.cell.cycles);
+      add_latency_cells(row.add(sources_.text(entry.key.slot)), entry.cell.histogram);
     });
     context_->report.table(table);
     rows_.clear();
@@ -135,13 +134,6 @@ class AccessLatency final : public Analyzer {
  private:
   static constexpr uint64_t kLeastThreshold = 3;
   static constexpr uint64_t kDefaultPeriod = 1000;
-  static constexpr size_t kMostRows = 65536;
-
-  struct Spread {
-    Histogram cycles;
-    TaskName name;
-    void clear() { cycles.clear(); }
-  };
 
   Result<EventSpec> spec_for(const Pmu& pmu, std::string_view name, std::string_view terms) const {
     const std::string format = describe_format(name, 0, {}, {}, R"("")");
@@ -201,9 +193,9 @@ class AccessLatency final : public Analyzer {
   const Schema* printed_ = nullptr;
   bool prints_ = false;
   Interner sources_;
-  Aggregate<uint64_t, uint32_t> source_names_{kMostRows};
-  Aggregate<Instances::Key, Spread> rows_{kMostRows};  // a key's slot is its source's name
-  std::vector<std::byte> payload_;
+  Aggregate<uint64_t, uint32_t> source_names_{kRowLimit};
+  Aggregate<Instances::Key, TaskHistogram> rows_{kRowLimit};  // a key's slot is its source's name
+  PayloadBuilder payload_;
 };
 
 template <bool kLoads>

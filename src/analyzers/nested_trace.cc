@@ -1,3 +1,4 @@
+#include "analysis/limits.h"
 #include "analysis/pairs/call_nesting.h"
 #include "analysis/pairs/staged_events.h"
 #include "analyzers/analyzers.h"
@@ -170,7 +171,7 @@ class NestedTrace final : public FamilyAnalyzer {
   StagedEvents events_;
   std::vector<std::string> names_;  // by function
   CallNesting nesting_;
-  Aggregate<RowKey, PairReport::Cell> rows_{PairReport::kMostRows};
+  Aggregate<RowKey, PairReport::Cell> rows_{kRowLimit};
   PairReport report_;
 };
 

@@ -1,8 +1,10 @@
 #include "analysis/aggregate.h"
 #include "analysis/heat_map_output.h"
 #include "analysis/instances.h"
+#include "analysis/limits.h"
 #include "analysis/selection.h"
 #include "analysis/stack_collector.h"
+#include "analysis/task_histogram.h"
 #include "analyzers/analyzers.h"
 
 namespace ringside {
@@ -32,7 +34,7 @@ class NumDist final : public Analyzer {
     }
     if (!plan.has_profile) return plan;
     TRY(collector_.start(context, StackProfile::Unit::kEvents));
-    if (!than_ && !collector_.replaces_printing() && !context.exporting) {
+    if (!than_ && !collector_.has_destination()) {
       context.report.notice("stacks show only with --than, --flame-graph or --export");
     }
     return plan;
@@ -47,9 +49,9 @@ class NumDist final : public Analyzer {
       return;
     }
     const auto value = static_cast<uint64_t>(*result);
-    if (Spread* cell = rows_.find_or_add(instances_.key(event.slot, event.cpu, event.tid))) {
+    if (TaskHistogram* cell = rows_.find_or_add(instances_.key(event.slot, event.cpu, event.tid))) {
       if (instances_.by_thread()) cell->name = TaskName(context_->system.comm(event));
-      cell->values.add(value);
+      cell->histogram.add(value);
     }
     slot.heat_map.add(event.time, value);
     if (than_ && value <= *than_) return;
@@ -76,7 +78,7 @@ class NumDist final : public Analyzer {
     rows_.supply(table, [this](const auto& entry, TableRow& row) {
       instances_.add_cells(row, entry.key, entry.cell.name);
       row.add(slots_[entry.key.slot].label);
-      add_latency_cells(row, entry.cell.values);
+      add_latency_cells(row, entry.cell.histogram);
     });
     context_->report.table(table);
     rows_.clear();
@@ -89,18 +91,11 @@ class NumDist final : public Analyzer {
   }
 
  private:
-  static constexpr size_t kMostRows = 65536;
-
   struct Slot {
     std::string label;
     std::string alias;
     std::optional<Expression> number;  // a nested command has none, and sends no events
     HeatMapOutput heat_map;
-  };
-  struct Spread {
-    Histogram values;
-    TaskName name;
-    void clear() { values.clear(); }
   };
 
   Result<Slot> slot_for(const Selected& selected) const {
@@ -130,7 +125,7 @@ class NumDist final : public Analyzer {
   StackCollector collector_;
   const Context* context_ = nullptr;
   std::vector<Slot> slots_;
-  Aggregate<Instances::Key, Spread> rows_{kMostRows};
+  Aggregate<Instances::Key, TaskHistogram> rows_{kRowLimit};
   uint64_t negative_ = 0;
 };
 

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "analysis/heat_map_output.h"
+#include "analysis/sample_filter_options.h"
 #include "analysis/sched_events.h"
 #include "analysis/selection.h"
 #include "analyzers/analyzers.h"
@@ -170,12 +171,8 @@ class OnCpu final : public Analyzer {
       return usage_error("oncpu has tables, but no events for another command")
           .with_fix("nest task-state, or select sched:sched_switch");
     }
-    if (!priorities_.empty() && priorities_.back() > kLowestPriority) {
-      return usage_error("--prio: there is no priority {}", priorities_.back())
-          .with_fix("give numbers from 0 to 139");
-    }
-    shares_.form.by_thread =
-        context.targets == TargetKind::kTasks || context.targets == TargetKind::kWorkload;
+    TRY(check_priorities(priorities_));
+    shares_.form.by_thread = context.targets_threads();
     Plan plan = TRY(events_.plan(context, SchedEvents::Needs::kSwitches));
     if (filter_text_) filter_ = TRY(compile_for(*plan.events[0].schema, *filter_text_, context));
     // A cgroup's member may have joined it at any time.
@@ -275,8 +272,6 @@ class OnCpu final : public Analyzer {
   std::string status() const override { return fmt::format("{} threads", tracker_.size()); }
 
  private:
-  static constexpr int kLowestPriority = 139;
-
   struct Slice {
     bool wanted = false;
     TaskName name;

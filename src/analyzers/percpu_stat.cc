@@ -51,8 +51,7 @@ class PerCpuStat final : public Analyzer {
   Result<Plan> plan(const Context& context) override {
     context_ = &context;
     const IdList cpus = TRY(watched_cpus(context));
-    const bool of_tasks =
-        context.targets == TargetKind::kTasks || context.targets == TargetKind::kWorkload;
+    const bool of_tasks = context.targets_threads();
     rounds_.set_period(context.interval.value_or(kSecond));
     Plan plan{.default_interval = kSecond, .streams = false, .has_tables = true};
     const std::vector<std::string> known = TRY(context.catalog.names());

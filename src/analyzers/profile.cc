@@ -107,14 +107,12 @@ class Profile final : public Analyzer {
 
   // Counts by thread if threads are the targets, else by CPU.
   bool is_busy(const Event& event, uint64_t weight) {
-    const bool by_thread =
-        context_->targets == TargetKind::kTasks || context_->targets == TargetKind::kWorkload;
     if (event.time - last_sweep_ >= kSecond) {
       last_sweep_ = event.time;
       absl::erase_if(windows_,
                      [&](const auto& w) { return w.second.start + kSecond <= event.time; });
     }
-    Window& window = windows_[by_thread ? event.tid : event.cpu];
+    Window& window = windows_[context_->targets_threads() ? event.tid : event.cpu];
     if (window.samples == 0 || event.time >= window.start + kSecond) window = {event.time, 0};
     window.samples += weight;
     return window.samples >= first_kept_;

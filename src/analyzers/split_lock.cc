@@ -137,8 +137,7 @@ class SplitLock final : public CounterCommand {
     if (!lack) return events;
     if (events.empty()) return *lack;
     // A task's time on those cores would be taken for time without a counter, and scaled.
-    const TargetKind targets = context_->targets;
-    if (!context_->nested && (targets == TargetKind::kTasks || targets == TargetKind::kWorkload)) {
+    if (!context_->nested && context_->targets_threads()) {
       return std::move(*lack).with_fix("count whole CPUs or a cgroup, which leaves those out");
     }
     context_->report.warn("{}, so its CPUs are left out", lack->cause);

@@ -96,8 +96,7 @@ class Sql final : public Analyzer {
 
   Result<sql::EventTable*> add_table(const Selected& selected) {
     const Schema& schema = *selected.spec.schema;
-    const bool on_return = selected.alias.empty() && schema.system.ends_with("retprobe");
-    const std::string name = selected.label() + (on_return ? "_return" : "");
+    const std::string name = selected.distinct_label();
     const auto has_name = [&](const sql::EventTable& it) {
       return sql::same_name(it.name(), name);
     };

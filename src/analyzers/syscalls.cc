@@ -1,5 +1,6 @@
 #include <tuple>
 
+#include "analysis/limits.h"
 #include "analysis/pairs/syscall_tracker.h"
 #include "analyzers/analyzers.h"
 #include "analyzers/pair_family.h"
@@ -250,7 +251,7 @@ class Syscalls final : public FamilyAnalyzer {
   bool only_counts_ = false;  // a pair goes to the table and nowhere else
   SyscallTracker tracker_;
   std::array<Row*, SyscallTracker::kUsualNumbers> known_rows_{};  // only if only_counts_
-  Aggregate<RowKey, Row> rows_{PairReport::kMostRows};
+  Aggregate<RowKey, Row> rows_{kRowLimit};
   StagedEvents events_;
   PairReport report_;
   KernelTotals kernel_;

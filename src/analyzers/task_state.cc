@@ -1,8 +1,10 @@
 #include "analysis/heat_map_output.h"
+#include "analysis/lasting_stack.h"
 #include "analysis/pairs/kept_event.h"
 #include "analysis/sched_events.h"
 #include "analysis/selection.h"
 #include "analysis/stack_collector.h"
+#include "analysis/task_histogram.h"
 #include "analyzers/analyzers.h"
 #include "base/escape.h"
 
@@ -107,7 +109,7 @@ class TaskState final : public Analyzer {
     if (!measured_[row]) return;
     heat_maps_[row].add(*totals);
     const Key key{per_thread_ ? events_.born(totals->tid) : 0, totals->tid, row};
-    if (Times* times = rows_.find_or_add(key, totals->summary.count)) {
+    if (TaskHistogram* times = rows_.find_or_add(key, totals->summary.count)) {
       totals->add_to(times->histogram);
       times->name = TaskName(text_of(totals->name));
     }
@@ -126,7 +128,7 @@ class TaskState final : public Analyzer {
         }
       }
       if (role == SchedRole::kLeaves) {
-        now.note.left_at = Stacks::is_transient(event.stack) ? StackId::kNone : event.stack;
+        now.note.left_at = lasting_stack(event.stack);
       }
       if (prints_waits_ && role != SchedRole::kArrives)
         now.note.start.keep(event, context_->system);
@@ -168,11 +170,6 @@ class TaskState final : public Analyzer {
     int tid = 0;
     uint32_t row = 0;
   };
-  struct Times {
-    Histogram histogram;
-    TaskName name;
-    void clear() { histogram.clear(); }
-  };
 
   Result<> choose_states() {
     if (only_sleep_ && without_sleep_) {
@@ -192,7 +189,7 @@ class TaskState final : public Analyzer {
 
   void count(const Event& event, SchedRole role, int tid, StateRow row, Nanos length) {
     heat_maps_[row].add(event.time, length);
-    Times* times = shared_rows_[row];
+    TaskHistogram* times = shared_rows_[row];
     if (per_thread_) {
       times = rows_.find_or_add({events_.born(tid), tid, row});
     } else if (times == nullptr) {
@@ -296,8 +293,8 @@ class TaskState final : public Analyzer {
   SchedTracker<Wait> tracker_;
   KernelTotals kernel_;
   Wait slow_wait_;
-  Aggregate<Key, Times> rows_{kMostRows};
-  std::array<Times*, kStateRows> shared_rows_{};  // saves the look-up, without --perins
+  Aggregate<Key, TaskHistogram> rows_{kMostRows};
+  std::array<TaskHistogram*, kStateRows> shared_rows_{};  // saves the look-up, without --perins
   std::array<HeatMapOutput, kStateRows> heat_maps_;
   uint64_t without_stack_ = 0;
   TextBuffer line_;

@@ -47,7 +47,7 @@ class Top final : public Analyzer {
     sums_ = KeyedSums(shape_);
     if (!plan.has_profile) return plan;
     TRY(collector_.start(context, StackProfile::Unit::kEvents));
-    if (!collector_.replaces_printing() && !context.exporting) {
+    if (!collector_.has_destination()) {
       context.report.notice("stacks show only with --flame-graph or --export");
     }
     return plan;

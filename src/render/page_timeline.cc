@@ -160,9 +160,8 @@ class TracksWriter {
     const auto user =
         std::find_if(frames.begin(), frames.end(), [](auto& f) { return !f.in_kernel; });
     if (user != frames.end()) frames = {user, frames.end()};
-    data_.array(frames.first(std::min(frames.size(), kMostPageFrames)), [&](const Frame& frame) {
-      write_text(frame.symbol.empty() ? unnamed_frame_name(frame) : std::string(frame.symbol));
-    });
+    data_.array(frames.first(std::min(frames.size(), kMostPageFrames)),
+                [&](const Frame& frame) { write_text(frame_name(frame)); });
   }
 
   // All or none, since a sample of them would mislead.

@@ -256,4 +256,8 @@ std::string unnamed_frame_name(const Frame& frame) {
   return fmt::format("{}+{:#x}", short_object_name(frame.object), frame.offset);
 }
 
+std::string frame_name(const Frame& frame) {
+  return frame.symbol.empty() ? unnamed_frame_name(frame) : std::string(frame.symbol);
+}
+
 }  // namespace ringside

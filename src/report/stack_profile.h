@@ -121,5 +121,7 @@ class StackProfile {
 std::string_view short_object_name(std::string_view object);
 // "libc.so.6+0x1f0".
 std::string unnamed_frame_name(const Frame& frame);
+// Its symbol, or else that.
+std::string frame_name(const Frame& frame);
 
 }  // namespace ringside

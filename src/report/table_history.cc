@@ -54,8 +54,7 @@ class IntervalCopier {
   Cell copy_cell(const TableRow::Stack& stack) {
     TableHistory::Stack kept{.cut = stack.cut};
     for (const Frame& frame : stack.frames) {
-      std::string name =
-          frame.symbol.empty() ? unnamed_frame_name(frame) : std::string(frame.symbol);
+      std::string name = frame_name(frame);
       std::string place = frame.file.empty() ? std::string(short_object_name(frame.object))
                                              : fmt::format("{}:{}", frame.file, frame.line);
       if (frame.inlined) place += " (inlined)";

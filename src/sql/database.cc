@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/stack_profile.h"
 #include "sql/virtual_table.h"
 
 namespace ringside::sql {
@@ -14,11 +15,6 @@ constexpr std::string_view kHelperPrefix = "ringside ";
 Parameter or_null(std::string_view text) { return text.empty() ? Parameter() : Parameter(text); }
 
 Parameter number(uint64_t value) { return static_cast<int64_t>(value); }
-
-std::string label_of(const Frame& frame) {
-  if (!frame.symbol.empty()) return std::string(frame.symbol);
-  return fmt::format("{}+0x{:x}", frame.object.substr(frame.object.rfind('/') + 1), frame.offset);
-}
 
 }  // namespace
 
@@ -118,7 +114,7 @@ Result<> Database::add_stack(uint32_t id, const StackView& stack) {
                          or_null(frame.symbol), number(frame.offset), frame.object,
                          or_null(frame.file), frame.line > 0 ? number(frame.line) : Parameter(),
                          number(frame.in_kernel), number(frame.inlined)}));
-    labels.push_back(label_of(frame));
+    labels.push_back(frame_name(frame));
   }
   std::reverse(labels.begin(), labels.end());
   return connection_.run(insert_stack_,

@@ -2,6 +2,7 @@
 
 #include "analysis/aggregate.h"
 #include "analysis/instances.h"
+#include "analysis/limits.h"
 
 namespace ringside {
 
@@ -25,7 +26,6 @@ class KvmExitTable {
       from_guest_kernel = off_cpu = run_delay = 0;
     }
   };
-  static constexpr size_t kMostRows = 65536;
 
   // The guest is idle, so the exit's length is no delay.
   static bool is_halt(uint32_t isa, uint32_t reason);
@@ -39,7 +39,7 @@ class KvmExitTable {
   void add_accounts(Accounts& accounts) const;
 
  private:
-  Aggregate<Key, Cell> rows_{kMostRows};
+  Aggregate<Key, Cell> rows_{kRowLimit};
   bool shows_waits_ = false;
 };
 

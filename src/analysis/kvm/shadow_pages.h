@@ -3,6 +3,7 @@
 #include <array>
 
 #include "analysis/aggregate.h"
+#include "analysis/limits.h"
 #include "report/accounts.h"
 #include "report/report.h"
 #include "system/tasks.h"
@@ -48,7 +49,6 @@ class ShadowPages {
   static constexpr uint32_t kLevels = 5;
   static constexpr uint32_t kUnknownGeneration = ~uint32_t{0};
   static constexpr size_t kMostPages = size_t{1} << 22;
-  static constexpr size_t kMostRows = 65536;
 
   struct RowKey {
     int32_t pid;
@@ -81,8 +81,8 @@ class ShadowPages {
   void print_tree(Report& report, Shown shown, Nanos time);
   void start_interval(const Tasks& tasks);
 
-  Aggregate<int32_t, Vm> vms_{kMostRows};
-  Aggregate<RowKey, Row> rows_{kMostRows};
+  Aggregate<int32_t, Vm> vms_{kRowLimit};
+  Aggregate<RowKey, Row> rows_{kRowLimit};
   Aggregate<Page, Use> pages_{kMostPages};
   uint64_t forgotten_ = 0;
   bool changed_ = false;

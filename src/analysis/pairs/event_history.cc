@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/lasting_stack.h"
 #include "system/stacks.h"
 
 namespace ringside {
@@ -29,7 +30,7 @@ void EventHistory::add(const Event& event, std::string_view comm, std::optional<
   Entry& entry = entries_[end_++ % most_events_];
   entry = {event, key, TaskName(comm), newest_, position_};
   entry.event.payload = {copy, size};
-  if (Stacks::is_transient(event.stack)) entry.event.stack = StackId::kNone;
+  entry.event.stack = lasting_stack(event.stack);
   position_ += size;
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analysis/lasting_stack.h"
 #include "system/system.h"
 
 namespace ringside {
@@ -12,7 +13,7 @@ class KeptEvent {
   void keep(const Event& event, System& system) { keep(event, system.comm(event)); }
   void keep(const Event& event, std::string_view comm) {
     event_ = event;
-    if (Stacks::is_transient(event.stack)) event_.stack = StackId::kNone;
+    event_.stack = lasting_stack(event.stack);
     payload_.assign(event.payload.begin(), event.payload.end());
     comm_ = TaskName(comm);
   }

@@ -26,7 +26,7 @@ Result<> PairReport::start(const Context& context, PairOptions& options, Setup s
   }
   if (options.prints_pairs()) printer_.emplace(context, options, std::move(aliases));
   if (has_stacks) TRY(options.flame_graph.start(context, StackProfile::Unit::kNanoseconds));
-  collects_stacks_ = has_stacks && (context.exporting || options.flame_graph.replaces_printing());
+  collects_stacks_ = has_stacks && options.flame_graph.has_destination();
   start_timeline(plan);
   needs_starts_ = printer_ || collects_stacks_ || timeline_;
   if (has_stacks && !needs_starts_) {

@@ -3,6 +3,7 @@
 #include "analysis/aggregate.h"
 #include "analysis/heat_map_output.h"
 #include "analysis/kernel_totals.h"
+#include "analysis/limits.h"
 #include "analysis/pairs/pair_printer.h"
 #include "analysis/pairs/pair_timeline.h"
 #include "analysis/sched_timeline.h"
@@ -62,7 +63,6 @@ class PairReport {
       name.clear();
     }
   };
-  static constexpr size_t kMostRows = 65536;
 
   // The options must outlive the report. Sets what the plan says of tables, histograms and stacks.
   Result<> start(const Context& context, PairOptions& options, Setup setup, Plan& plan);
@@ -123,7 +123,7 @@ class PairReport {
   PairOptions* options_ = nullptr;
   Setup setup_;
   std::optional<PairPrinter> printer_;
-  Aggregate<RowKey, Cell> rows_{kMostRows};
+  Aggregate<RowKey, Cell> rows_{kRowLimit};
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, HeatMapOutput> heat_maps_;
   PairTimeline timeline_;
   SchedTimeline scheduling_;

@@ -38,11 +38,6 @@ void FamilyAnalyzer::declare_events(OptionSet& options, std::string_view help,
   options_.stacks.declare(options);
 }
 
-std::string StagedEvents::Use::label() const {
-  const bool returns = !selected.is_command() && schema().system.ends_with("retprobe");
-  return returns && selected.alias.empty() ? selected.label() + "_return" : selected.label();
-}
-
 Result<> StagedEvents::select(const FamilyOptions& options, const Context& context, Plan& plan) {
   context_ = &context;
   per_key_ = options.pairs.per_key;
@@ -113,8 +108,7 @@ void StagedEvents::warn_of_missing_keys(PairKey::Kind instance) const {
 
 PairKey::Kind StagedEvents::instance_kind() const {
   // Between two events that speak for a process a task may sleep or move, so its CPU is no key.
-  const bool by_thread = context_->targets == TargetKind::kTasks ||
-                         context_->targets == TargetKind::kWorkload || all_speak_for_a_process();
+  const bool by_thread = context_->targets_threads() || all_speak_for_a_process();
   return by_thread ? PairKey::Kind::kThread : PairKey::Kind::kCpu;
 }
 

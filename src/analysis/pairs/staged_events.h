@@ -50,8 +50,7 @@ class StagedEvents {
     bool key_must_be_target = false;
 
     bool is_traced() const { return stage != kUntraced; }
-    // A return probe has the name of its function's entry, so it gets a suffix.
-    std::string label() const;
+    std::string label() const { return selected.distinct_label(); }
     const Schema& schema() const { return *selected.spec.schema; }
   };
 

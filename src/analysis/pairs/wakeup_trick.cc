@@ -1,5 +1,7 @@
 #include "analysis/pairs/wakeup_trick.h"
 
+#include "analysis/limits.h"
+
 namespace ringside {
 
 void WakeupTrick::start(const std::vector<StagedEvents::Use>& uses,
@@ -26,7 +28,6 @@ void WakeupTrick::start(const std::vector<StagedEvents::Use>& uses,
 }
 
 bool WakeupTrick::examine(const Event& event) {
-  constexpr size_t kMostCpus = 65536;
   const std::optional<Slot>& slot = slots_[event.slot];
   if (!slot) return false;
   const int task = read_id(slot->fields.task, event);
@@ -34,7 +35,7 @@ bool WakeupTrick::examine(const Event& event) {
     const auto cpu = static_cast<size_t>(read_id(slot->fields.destination, event));
     return task == read_id(slot->waker, event) || (cpu < running_.size() && running_[cpu] == task);
   }
-  if (const auto cpu = static_cast<size_t>(event.cpu); cpu < kMostCpus) {
+  if (const auto cpu = static_cast<size_t>(event.cpu); cpu < kCpuLimit) {
     if (cpu >= running_.size()) running_.resize(cpu + 1);
     running_[cpu] = event.in_gap ? 0 : task;
   }

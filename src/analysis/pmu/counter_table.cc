@@ -33,7 +33,7 @@ void CounterTable::declare(OptionSet& options) { declare_hardware_exclusions(opt
 Result<Plan> CounterTable::start(const Context& context) {
   context_ = &context;
   TRY(check_exclusions(exclude_, true));
-  by_thread_ = context.targets == TargetKind::kTasks || context.targets == TargetKind::kWorkload;
+  by_thread_ = context.targets_threads();
   rounds_.set_period(context.interval.value_or(kSecond));
   return Plan{.default_interval = kSecond, .streams = false, .has_tables = true};
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "analysis/aggregate.h"
+#include "analysis/limits.h"
 #include "analysis/pmu/pmu.h"
 #include "analysis/reading_rounds.h"
 
@@ -69,7 +70,6 @@ class CounterTable {
   void add_accounts(Accounts& accounts) const;
 
  private:
-  static constexpr size_t kMostRows = 65536;
   static constexpr size_t kMostKindsOfCore = 4;
 
   struct Slot {
@@ -94,7 +94,7 @@ class CounterTable {
   bool hybrid_ = false;
   std::vector<Slot> slots_;
   ReadingRounds rounds_;
-  Aggregate<int32_t, Instance> instances_{kMostRows};
+  Aggregate<int32_t, Instance> instances_{kRowLimit};
   uint64_t never_ran_ = 0;
 };
 
