@@ -82,7 +82,7 @@ class Kmemprof final : public PairingAnalyzer {
 
   static bool is_negative(uint64_t bytes) { return bytes > INT64_MAX; }
 
-  void on_start(Open& block, const Event& event) override {
+  void on_open(Open& block, const Event& event) override {
     std::optional<Expression>& size = sizes_[event.slot];
     block.value = size ? static_cast<uint64_t>(size->evaluate(event).value_or(0)) : 0;
     block.stack = lasting_stack(event.stack);

@@ -168,7 +168,7 @@ void PairingAnalyzer::open(uint64_t key, const Event& event) {
     if (!start->copy) start->copy = std::make_unique<KeptEvent>();
     start->copy->keep(event, context_->system);
   }
-  on_start(*start, event);
+  on_open(*start, event);
 }
 
 void PairingAnalyzer::abandon(const Open& start) {

@@ -19,7 +19,7 @@ class PairingAnalyzer : public FamilyAnalyzer {
  protected:
   struct Open {
     Nanos time = 0;
-    uint64_t value = 0;  // this and the stack are for on_start() to set
+    uint64_t value = 0;  // this and the stack are for on_open() to set
     uint32_t slot = 0;
     StackId stack = StackId::kNone;
     bool is_spent = false;            // on an end that came before it
@@ -30,9 +30,9 @@ class PairingAnalyzer : public FamilyAnalyzer {
 
   Result<> start_pairing(const Context& context, Plan& plan, bool takes_sizes = false);
   void keep_copies();
-  // Equal keys of different processes no longer pair. on_voided() then gets a scrambled key.
   // Lets an end pair with a start that the error of a peer's clock has put after it.
   void allow_for_clock_errors();
+  // Equal keys of different processes no longer pair. on_voided() then gets a scrambled key.
   void keep_processes_apart() { process_spacing_ = kProcessSpacing; }
   // Each start's slot with each of its possible ends'.
   std::vector<std::pair<uint32_t, uint32_t>> series();
@@ -40,7 +40,7 @@ class PairingAnalyzer : public FamilyAnalyzer {
   const Aggregate<uint64_t, Open>& sorted_open_events();
 
   virtual void on_any(const Event& /*event*/, std::optional<uint64_t> /*key*/) {}
-  virtual void on_start(Open& /*open*/, const Event& /*event*/) {}
+  virtual void on_open(Open& /*open*/, const Event& /*event*/) {}
   virtual void on_pair(const Open& start, const Event& end, uint64_t key) = 0;
   virtual void on_unmatched(uint32_t /*slot*/) {}
   virtual void on_voided(const Open& /*start*/, uint64_t /*key*/, const Gap& /*gap*/) {}
