@@ -151,6 +151,9 @@ class KvmExit final : public Analyzer {
     const auto size_of = [](const Schema& schema) {
       return uint64_t{schema.fields.back().offset} + schema.fields.back().size;
     };
+    const Field* reason = TRY(exit.require("exit_reason"));
+    const Field* isa = TRY(exit.require("isa"));
+    const Field* address = TRY(exit.require("guest_rip"));
     const TotalsRequest request{.program = "vm-exits",
                                 .per_thread = instances_.by_thread() || worst_.is_open(),
                                 .slow_above = pairs_.than.value_or(kNever),
@@ -158,9 +161,9 @@ class KvmExit final : public Analyzer {
                                 .entry_event = entry.id,
                                 .exit_size = size_of(exit),
                                 .entry_size = size_of(entry),
-                                .reason_at = TRY(exit.require("exit_reason"))->offset,
-                                .isa_at = TRY(exit.require("isa"))->offset,
-                                .address_at = TRY(exit.require("guest_rip"))->offset,
+                                .reason_at = reason->offset,
+                                .isa_at = isa->offset,
+                                .address_at = address->offset,
                                 .threshold = threshold_.value_or(0),
                                 .with_waits = as_bpf_};
     std::string_view obstacle = filter_ ? "--filter" : pairs_.heat_map ? "--heatmap" : "";

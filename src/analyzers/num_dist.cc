@@ -99,7 +99,8 @@ class NumDist final : public Analyzer {
   };
 
   Result<Slot> slot_for(const Selected& selected) const {
-    Slot slot{selected.label(), selected.alias, TRY(selected.compile("num", *context_))};
+    Slot slot{selected.label(), selected.alias};
+    slot.number = TRY(selected.compile("num", *context_));
     if (selected.is_command()) return slot;
     const std::string name = selected.spec.schema->full_name();
     if (!slot.number) {

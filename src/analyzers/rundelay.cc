@@ -156,8 +156,8 @@ class RunDelay final : public FamilyAnalyzer {
 
   Result<> add_extra(const Selected& selected, Plan& plan) {
     Use use{.source = {selected.label(), selected.alias},
-            .triggers = selected.selector.has("trigger"),
-            .key = TRY(selected.compile("key", *context_))};
+            .triggers = selected.selector.has("trigger")};
+    use.key = TRY(selected.compile("key", *context_));
     if (!selected.is_command()) use.named_tasks = NamedFields(*selected.spec.schema).tasks;
     if (!use.key && options_.key && !selected.is_command()) {
       Result<Expression> shared = compile_for(*selected.spec.schema, *options_.key, *context_);

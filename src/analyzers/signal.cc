@@ -39,6 +39,7 @@ class Signal final : public Analyzer {
     flags_ = TRY(schema->require("common_flags"));
     TRY(collector_.start(context, StackProfile::Unit::kEvents));
 
+    const StackRequest stack = TRY(stacks_.request());
     EventSpec spec{.schema = schema,
                    .filter = glob_ ? name_filter(*glob_) : "",
                    .filter_in_user_space = true,
@@ -46,7 +47,7 @@ class Signal final : public Analyzer {
                                 ? EventSpec::Scope::kNamedTask
                                 : EventSpec::Scope::kRunningOrNamedTask,
                    .task_fields = {target_},
-                   .stack = TRY(stacks_.request())};
+                   .stack = stack};
     return Plan{.events = {spec},
                 .wants_uids = true,
                 .prints_every_event = true,

@@ -145,10 +145,11 @@ class SplitLock final : public CounterCommand {
   }
 
   Result<EventSpec> sampled_spec(const Pmu& pmu, const PmuEvent& event, uint64_t period) {
+    const StackRequest stack = TRY(stacks_.request());
     EventSpec spec{.kind = EventSpec::Kind::kPmu,
                    .schema = TRY(define_split_lock(context_->catalog, pmu.name())),
                    .cpus = pmu.cpus(),
-                   .stack = TRY(stacks_.request()),
+                   .stack = stack,
                    .exclude = counters().exclusions(),
                    .names_ip = true};
     spec.pmu = event;

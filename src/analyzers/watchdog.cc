@@ -54,14 +54,15 @@ class Watchdog final : public Analyzer {
     const std::string is_ours =
         "function==" + TRY(context.catalog.fact("kernel-symbol", "watchdog_timer_fn"));
     Plan plan{.needs_order = true, .has_tables = true, .has_profile = stacks_.everywhere};
-    plan.events = {TRY(sample_spec()), TRY(tracepoint("timer:hrtimer_expire_entry", is_ours)),
-                   TRY(tracepoint("timer:hrtimer_start", is_ours)),
-                   // It names no function, and comes with every expiry and sleep, in hard
-                   // interrupts (8) or not. Only a worker or a hotplug thread stops the watchdog.
-                   TRY(tracepoint("timer:hrtimer_cancel",
-                                  R"((COMM~"kworker*"||COMM~"cpuhp*")&&!(common_flags&8))")),
-                   TRY(tracepoint("sched:sched_switch",
-                                  R"(next_comm~"migration/*"||next_comm~"watchdog/*")"))};
+    plan.events.push_back(TRY(sample_spec()));
+    plan.events.push_back(TRY(tracepoint("timer:hrtimer_expire_entry", is_ours)));
+    plan.events.push_back(TRY(tracepoint("timer:hrtimer_start", is_ours)));
+    // It names no function, and comes with every expiry and sleep, in hard interrupts (8) or not.
+    // Only a worker or a hotplug thread stops the watchdog.
+    plan.events.push_back(TRY(tracepoint(
+        "timer:hrtimer_cancel", R"((COMM~"kworker*"||COMM~"cpuhp*")&&!(common_flags&8))")));
+    plan.events.push_back(TRY(
+        tracepoint("sched:sched_switch", R"(next_comm~"migration/*"||next_comm~"watchdog/*")")));
     for (const Slot slot : {kExpiry, kStart, kCancel}) {
       timer_[slot] = TRY(plan.events[slot].schema->require("hrtimer"));
     }

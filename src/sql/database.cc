@@ -21,8 +21,8 @@ Parameter number(uint64_t value) { return static_cast<int64_t>(value); }
 Result<std::unique_ptr<Database>> Database::open(const std::string& path, Storage storage,
                                                  std::deque<EventTable>& tables,
                                                  Functions& functions, Nanos start) {
-  std::unique_ptr<Database> made(
-      new Database(TRY(Connection::open(path)), storage, tables, functions));
+  Connection connection = TRY(Connection::open(path));
+  std::unique_ptr<Database> made(new Database(std::move(connection), storage, tables, functions));
   TRY(functions.add_to(made->connection_));
   TRY(made->connection_.execute("BEGIN"));
   for (EventTable& table : tables) TRY(made->create_event_table(table));
