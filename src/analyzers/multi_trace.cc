@@ -155,9 +155,15 @@ class MultiTrace final : public FamilyAnalyzer {
     return chosen_->plan(context);
   }
 
+  // Every call is passed on, whether or not one of the analyses takes it today.
+  void on_start(Nanos time) override { chosen_->on_start(time); }
   void on_event(const Event& event) override { chosen_->on_event(event); }
+  void on_reading(const Reading& reading) override { chosen_->on_reading(reading); }
+  void on_totals(Record record) override { chosen_->on_totals(record); }
   void on_gap(const Gap& gap) override { chosen_->on_gap(gap); }
+  void on_throttle(int cpu, bool stopped) override { chosen_->on_throttle(cpu, stopped); }
   void on_interval(const Interval& interval) override { chosen_->on_interval(interval); }
+  void on_tick(const Interval& run_so_far) override { chosen_->on_tick(run_so_far); }
   void add_accounts(Accounts& accounts) const override { chosen_->add_accounts(accounts); }
   std::string status() const override { return chosen_->status(); }
 

@@ -33,6 +33,19 @@ TEST(Aggregation, AutoTakesTheKernelOnlyIfItAgrees) {
             1U);
 }
 
+TEST(Aggregation, MultiTraceAsSyscallsShowsTheKernelsTotals) {
+  Scenario scenario;
+  scenario.catalog.facts["kernel-totals syscalls"] = "";
+  Totals totals{.to = 9, .series = 1};
+  totals.summary.add(5);
+  totals.counts[5] = 1;
+  scenario.record(make_record(kTotalsRecord, totals, {.time = 9}));
+  const Scenario::Outcome outcome =
+      scenario.run({"multi-trace", "--impl", "syscalls", "--aggregate", "kernel", "--json"});
+  EXPECT_EQ(lines_with(outcome.out, R"("syscall":"write","calls":1,"total_ns":5,)").size(), 1U)
+      << outcome.out << outcome.err;
+}
+
 TEST(Aggregation, TheKernelRefusesWhatNeedsEveryEvent) {
   const std::vector<std::pair<std::vector<std::string>, std::string>> cases = {
       {{"syscalls", "--than", "1ms", "--detail"}, "--detail"},
