@@ -120,9 +120,9 @@ Tally EventTable::whole_run() const {
 }
 
 const EventTable::RowNumbers& EventTable::sorted_by(const std::vector<size_t>& columns) {
-  const auto [order, is_new] = orders_.try_emplace(columns);
-  if (is_new) order->second = sort_rows(*this, columns);
-  return order->second;
+  RowNumbers& order = orders_[columns];
+  if (order.size() != rows_.size()) order = sort_rows(*this, columns);
+  return order;
 }
 
 }  // namespace ringside::sql

@@ -98,7 +98,8 @@ class EventTable {
     const Bytes from = part(row, column);
     return column.is_text() ? column.field.text(from) : as_text(column.field.bytes(from));
   }
-  // The rows by these columns, and then by arrival. Sorted on first use, and valid until clear().
+  // The rows by these columns, and then by arrival. Sorted on first use, and valid until the rows
+  // change.
   const RowNumbers& sorted_by(const std::vector<size_t>& columns);
 
  private:

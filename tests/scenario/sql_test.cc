@@ -101,6 +101,17 @@ TEST(Sql, EachIntervalSeesItsOwnEventsAndTheFileKeepsAll) {
   EXPECT_EQ(std::filesystem::file_size(path + ".old"), 5U);
 }
 
+// Statements that write are tried on empty tables first, and sort them.
+TEST(Sql, ATableMadeFromSortedEventsHasThemAll) {
+  Scenario story = five_tocks();
+  EXPECT_EQ(ask(story, "demo:tock",
+                "CREATE TABLE sums AS SELECT text, sum(n) s FROM tock GROUP BY text;"
+                "SELECT * FROM sums; SELECT count(*) c FROM tock WHERE text = 'odd'"),
+            R"([{"text":"even","s":6},{"text":"odd","s":9}])"
+            "\n"
+            R"([{"c":3}])");
+}
+
 TEST(Sql, StacksJoinTheirEvents) {
   Scenario story = five_tocks();
   EXPECT_EQ(ask(story, "demo:tock//stack/",
