@@ -52,13 +52,16 @@ void StackCollector::on_interval(const Interval& interval) {
     context_->report.flame_graph(*flame_graph_, batch_->profile,
                                  stamped ? std::optional(interval.start) : std::nullopt);
   }
-  if (!interval.last) batch_->profile.clear_weights();
+  if (interval.last) return;
+  merged_in_earlier_batches_ += batch_->profile.overflowed();
+  batch_->profile.clear_weights();
 }
 
 void StackCollector::add_accounts(Accounts& accounts) const {
   if (!batch_) return;
-  const StackProfile& profile = whole_run_ ? whole_run_->profile : batch_->profile;
-  accounts.add("stacks_merged", "stacks merged at the profile's limit", profile.overflowed());
+  accounts.add("stacks_merged", "stacks merged at the profile's limit",
+               whole_run_ ? whole_run_->profile.overflowed()
+                          : merged_in_earlier_batches_ + batch_->profile.overflowed());
 }
 
 }  // namespace ringside

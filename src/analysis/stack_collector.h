@@ -43,6 +43,7 @@ class StackCollector {
   std::optional<std::string> flame_graph_;
   std::optional<CollectedProfile> batch_;
   std::optional<CollectedProfile> whole_run_;  // for exports, once batches are cleared
+  uint64_t merged_in_earlier_batches_ = 0;
 };
 
 }  // namespace ringside

@@ -72,6 +72,11 @@ class PairCounts final : public PairingAnalyzer {
     options_.pairs.flame_graph.on_interval(interval);
   }
 
+  void add_accounts(Accounts& accounts) const override {
+    PairingAnalyzer::add_accounts(accounts);
+    options_.pairs.flame_graph.add_accounts(accounts);
+  }
+
  private:
   static constexpr uint32_t kNoEnd = UINT32_MAX;
 

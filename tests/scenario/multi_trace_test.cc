@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "report/stack_profile.h"
 #include "scenario/pair_scenario.h"
 #include "support/scratch_folder.h"
 
@@ -215,6 +216,28 @@ TEST(MultiTrace, WritesHeatMapsAndFlameGraphsOfTime) {
   s.run({"multi-trace", "-e", "p:a", "-e", "p:b", "-g", "--heatmap", name, "--flame-graph", name});
   EXPECT_EQ(read_file(name + "-a-b.lat").value_or(""), "35 25\n");
   EXPECT_EQ(read_file(name + ".folded").value_or(""), "t1;waits 25\n");
+}
+
+TEST(MultiTrace, CountsWhatEachBatchOfAFlameGraphMerged) {
+  const auto threads = static_cast<int>(StackProfile::Limits().threads) + 2;
+  Scenario s = pair_scenario();
+  for (int tid = 1; tid <= threads; ++tid) {
+    s.hit({Nanos(2 * tid), tid}, "p:a", {}, {"f"});
+    s.hit({Nanos(2 * tid + 1), tid}, "p:b");
+  }
+  s.end = kSecond + 1;
+  const Scenario::Outcome outcome =
+      s.run({"multi-trace", "-e", "p:a//stack/", "-e", "p:b", "-i", "1s", "--flame-graph", ""});
+  EXPECT_EQ(lines_with(outcome.err, ", 2 stacks merged").size(), 1U) << outcome.err;
+}
+
+TEST(MultiTrace, AccountsForTheFlameGraphOfLeftovers) {
+  Scenario s = pair_scenario();
+  s.hit({10, 1}, "p:a", {}, {"f"});
+  const ScratchFolder folder;
+  const std::string command = "multi-trace -e p:a//stack/ -e p:b --impl pair --flame-graph ";
+  EXPECT_EQ(pair_values(s, command + std::string(folder / "left"), "stacks_merged"),
+            PairLines{"0"});
 }
 
 TEST(MultiTrace, CountsPairsAndPrintsLeftovers) {
