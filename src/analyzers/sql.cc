@@ -88,7 +88,8 @@ class Sql final : public Analyzer {
 
  private:
   using Storage = sql::Database::Storage;
-  static constexpr size_t kFileBatch = size_t{4} << 20;
+  // Small, so that SQLite finds the rows in the processor's cache, but above the largest event.
+  static constexpr size_t kFileBatch = size_t{256} << 10;
 
   size_t memory_limit() const { return megabytes_.value_or(1024) << 20; }
   bool reads_in_place() const { return !path_ || verify_; }

@@ -1,6 +1,7 @@
 #include "sql/event_table.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/huge_pages.h"
@@ -65,7 +66,20 @@ void EventTable::add_column(Field field, bool in_payload) {
   for (int repeat = 2; std::any_of(columns_.begin(), columns_.end(), has_name); ++repeat) {
     name = fmt::format("{}_{}", field.name, repeat);
   }
-  columns_.push_back({name, std::move(field), in_payload});
+  const Column::Word word =
+      field.shape == Field::Shape::kInteger ? word_of(field, in_payload) : Column::Word();
+  columns_.push_back({name, std::move(field), in_payload, word});
+}
+
+Column::Word EventTable::word_of(const Field& field, bool in_payload) {
+  static_assert(std::endian::native == std::endian::little);
+  static_assert(offsetof(Head, time) == 0, "no word may start before its row");
+  const size_t end = size_t{field.offset} + field.element_size;
+  const int shift = 64 - 8 * static_cast<int>(field.element_size);
+  return {.offset = (in_payload ? sizeof(Head) : 0) + end - 8,
+          .least_payload = in_payload ? end : 0,
+          .shift = shift,
+          .mask = field.is_signed ? -1 : static_cast<int64_t>(UINT64_MAX >> shift)};
 }
 
 std::string EventTable::definition(std::string_view constraint) const {

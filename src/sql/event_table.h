@@ -47,6 +47,15 @@ struct Column {
   Field field;  // in the row's head, or else in its payload
   bool in_payload = false;
 
+  // An integer is the top of the eight bytes that end with it, so one load serves every size.
+  struct Word {
+    size_t offset = 0;  // from the start of the row
+    size_t least_payload = 0;
+    int shift = 0;
+    int64_t mask = -1;  // takes away the sign that shifting gave an unsigned one
+  };
+  Word word;
+
   bool is_integer() const { return field.shape == Field::Shape::kInteger; }
   bool is_text() const { return field.shape == Field::Shape::kText; }
   std::string_view declared_type() const;
@@ -90,12 +99,18 @@ class EventTable {
   // Of the run's first event; empty before that.
   Bytes example_payload() const { return example_; }
 
-  int64_t integer(size_t row, const Column& column) const {
-    return column.field.integer(part(row, column));
+  // Valid until clear().
+  const std::byte* row_at(size_t number) const { return rows_[number]; }
+  // As Field::integer(), with fewer branches: SQLite asks for each cell singly.
+  static int64_t integer(const std::byte* row, const Column& column) {
+    const Column::Word& word = column.word;
+    if (payload_size(row) < word.least_payload) return 0;
+    return (load<int64_t>(row + word.offset) >> word.shift) & word.mask;
   }
   // Of a text or an array.
-  std::string_view bytes(size_t row, const Column& column) const {
-    const Bytes from = part(row, column);
+  static std::string_view bytes(const std::byte* row, const Column& column) {
+    const Bytes from =
+        column.in_payload ? Bytes(row + sizeof(Head), payload_size(row)) : Bytes(row, sizeof(Head));
     return column.is_text() ? column.field.text(from) : as_text(column.field.bytes(from));
   }
   // The rows by these columns, and then by arrival. Sorted on first use, and valid until the rows
@@ -115,10 +130,9 @@ class EventTable {
   };
 
   void add_column(Field field, bool in_payload);
-  Bytes part(size_t row, const Column& column) const {
-    const std::byte* head = rows_[row];
-    if (!column.in_payload) return {head, sizeof(Head)};
-    return {head + sizeof(Head), load<uint32_t>(head + offsetof(Head, payload_size))};
+  static Column::Word word_of(const Field& field, bool in_payload);
+  static size_t payload_size(const std::byte* row) {
+    return load<uint32_t>(row + offsetof(Head, payload_size));
   }
 
   std::string name_;

@@ -18,7 +18,7 @@ SortKeys integer_keys(const EventTable& table, const Column& column) {
   SortKeys keys(table.size());
   int64_t least = INT64_MAX;
   for (size_t row = 0; row < keys.size(); ++row) {
-    const int64_t value = table.integer(row, column);
+    const int64_t value = EventTable::integer(table.row_at(row), column);
     least = std::min(least, value);
     keys[row] = static_cast<uint64_t>(value);
   }
@@ -30,8 +30,9 @@ SortKeys text_keys(const EventTable& table, const Column& column) {
   SortKeys keys(table.size());
   absl::flat_hash_map<std::string_view, uint32_t> ids;
   for (size_t row = 0; row < keys.size(); ++row) {
-    keys[row] =
-        ids.try_emplace(table.bytes(row, column), static_cast<uint32_t>(ids.size())).first->second;
+    keys[row] = ids.try_emplace(EventTable::bytes(table.row_at(row), column),
+                                static_cast<uint32_t>(ids.size()))
+                    .first->second;
   }
   std::vector<std::pair<std::string_view, uint32_t>> distinct(ids.begin(), ids.end());
   std::sort(distinct.begin(), distinct.end());

@@ -30,8 +30,10 @@ struct Cursor : sqlite3_vtab_cursor {
   size_t position = 0;
   size_t left = 0;
   bool backwards = false;
+  const std::byte* row = nullptr;
 
-  size_t row() const { return order != nullptr ? order[position] : position; }
+  size_t row_number() const { return order != nullptr ? order[position] : position; }
+  void find_row() { row = left > 0 ? table->row_at(row_number()) : nullptr; }
 };
 
 // Picks an Access for one use of a table in a query.
@@ -127,10 +129,11 @@ bool narrow(std::span<const uint32_t>& rows, const EventTable& table, const Colu
     return false;
   }
   const auto compare = [&](uint32_t row, sqlite3_value* value) {
-    if (column.is_integer()) return table.integer(row, column) <=> sqlite3_value_int64(value);
+    if (column.is_integer())
+      return EventTable::integer(table.row_at(row), column) <=> sqlite3_value_int64(value);
     const auto* data = static_cast<const char*>(sqlite3_value_blob(value));
     const auto size = static_cast<size_t>(sqlite3_value_bytes(value));
-    return table.bytes(row, column) <=> std::string_view(data, size);
+    return EventTable::bytes(table.row_at(row), column) <=> std::string_view(data, size);
   };
   const auto first = std::partition_point(rows.begin(), rows.end(), [&](uint32_t row) {
     return least != nullptr && std::is_lt(compare(row, least));
@@ -216,6 +219,7 @@ int start_cursor(sqlite3_vtab_cursor* base, int number, const char* /*text*/, in
   }
   cursor.backwards = access.backwards;
   cursor.position = access.backwards ? cursor.left - 1 : 0;
+  cursor.find_row();
   return SQLITE_OK;
 }
 
@@ -223,6 +227,7 @@ int step_cursor(sqlite3_vtab_cursor* base) {
   auto& cursor = static_cast<Cursor&>(*base);
   cursor.position = cursor.backwards ? cursor.position - 1 : cursor.position + 1;
   --cursor.left;
+  cursor.find_row();
   return SQLITE_OK;
 }
 
@@ -232,10 +237,10 @@ int read_column(sqlite3_vtab_cursor* base, sqlite3_context* result, int index) {
   const auto& cursor = static_cast<const Cursor&>(*base);
   const Column& column = cursor.table->columns()[static_cast<size_t>(index)];
   if (column.is_integer()) {
-    sqlite3_result_int64(result, cursor.table->integer(cursor.row(), column));
+    sqlite3_result_int64(result, EventTable::integer(cursor.row, column));
     return SQLITE_OK;
   }
-  const std::string_view bytes = cursor.table->bytes(cursor.row(), column);
+  const std::string_view bytes = EventTable::bytes(cursor.row, column);
   const char* data = bytes.empty() ? "" : bytes.data();  // a null pointer would mean NULL
   if (column.is_text()) {
     sqlite3_result_text(result, data, static_cast<int>(bytes.size()), SQLITE_STATIC);
@@ -246,7 +251,7 @@ int read_column(sqlite3_vtab_cursor* base, sqlite3_context* result, int index) {
 }
 
 int read_row_id(sqlite3_vtab_cursor* cursor, sqlite3_int64* id) {
-  *id = static_cast<int64_t>(static_cast<Cursor*>(cursor)->row() + 1);
+  *id = static_cast<int64_t>(static_cast<Cursor*>(cursor)->row_number() + 1);
   return SQLITE_OK;
 }
 

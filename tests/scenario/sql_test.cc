@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "sql/event_table.h"
 #include "sql/sqlite.h"
 #include "support/scenario.h"
 #include "support/scratch_folder.h"
@@ -110,6 +111,31 @@ TEST(Sql, ATableMadeFromSortedEventsHasThemAll) {
             R"([{"text":"even","s":6},{"text":"odd","s":9}])"
             "\n"
             R"([{"c":3}])");
+}
+
+TEST(Sql, ReadsIntegersOfEverySizeAsTheirFieldsDoEvenFromAShortPayload) {
+  std::vector<FieldDeclaration> fields;
+  for (const uint32_t size : {1U, 2U, 4U, 8U}) {
+    fields.push_back({fmt::format("s{0} signed{0}", size * 8), size, size, true});
+    fields.push_back({fmt::format("u{0} unsigned{0}", size * 8), size, size, false});
+  }
+  const Schema schema =
+      Schema::parse("demo", describe_format("sizes", 0, {}, fields, R"("")")).take();
+  sql::RowArena arena(4096);
+  sql::EventTable table("sizes", {.schema = &schema}, arena);
+  std::vector<std::byte> payload;
+  size_t compared = 0;
+  for (size_t size = 0; size <= 16; ++size) {
+    ASSERT_TRUE(table.add({.payload = payload}, "", 0));
+    for (const sql::Column& column : table.columns()) {
+      if (!column.in_payload) continue;
+      ++compared;
+      EXPECT_EQ(sql::EventTable::integer(table.row_at(size), column), column.field.integer(payload))
+          << column.name << " of " << size << " bytes";
+    }
+    payload.push_back(static_cast<std::byte>(0x80 + size));
+  }
+  EXPECT_EQ(compared, 17 * fields.size());
 }
 
 TEST(Sql, StacksJoinTheirEvents) {

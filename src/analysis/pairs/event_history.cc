@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "analysis/lasting_stack.h"
-#include "system/stacks.h"
 
 namespace ringside {
 
