@@ -117,7 +117,7 @@ class PageFaults final : public Analyzer {
 
   void add_accounts(Accounts& accounts) const override {
     collector_.add_accounts(accounts);
-    if (!context_->exporting) return;
+    if (!context_->exporting && !context_->serving) return;
     accounts.add("dropped", "faults beyond the table's cap", by_function_.total_dropped());
   }
 

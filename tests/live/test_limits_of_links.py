@@ -62,7 +62,7 @@ def test_a_frames_name(tmp_path):
     assert only["stack"][0]["symbol"] == "x" * 4093 + "..."
 
 
-def test_kernel_addresses_of_a_batch(tmp_path):
+def test_a_report_names_more_kernel_addresses_than_a_batch_remembers(tmp_path):
     # Only the report asks for the names, all at once.
     kernel = 0xFFFFFFFF81000000
     count = 50_000 + BEYOND
@@ -71,7 +71,7 @@ def test_kernel_addresses_of_a_batch(tmp_path):
     recording = Recording(described("t:a", "n")).batch(entries, count, notes=names)
     words = ["top", "-e", f"t:a//key=n/printkey=ksymbol(key+{kernel:#x})/"]
     assert printed(recording, *words, "--record", tmp_path / "r").count("named") == count
-    assert ringside(*words, "--replay", tmp_path / "r").stdout.count("named") == 50_000
+    assert ringside(*words, "--replay", tmp_path / "r").stdout.count("named") == count
 
 
 def test_memory_of_the_flight_recorder(tmp_path):
@@ -210,6 +210,12 @@ def test_label_sets(start):
         load.go()
         page = served.page_when(lambda page: page.sum("ringside_top_n_total") == count)
         assert page.sum("ringside_top_n_total", overflow="true") == BEYOND
+
+
+def test_page_faults_serves_what_it_drops(start):
+    load = start(LOAD, "pause").ready()
+    with Served("page-faults", "-p", load.pid, before=CAPPED) as served:
+        assert {"entry": "dropped"} in served.page().labels("ringside_dropped_total")
 
 
 def test_tables_that_are_served(start):

@@ -150,6 +150,12 @@ def test_arguments_of_a_timeline(tmp_path):
     assert f"{100 * BEYOND} details beyond the timeline's limit" in said
 
 
+def test_frames_of_a_timeline(tmp_path):
+    words = ["trace", "-e", "t:a", "-g", "--export", tmp_path / "t.pftrace"]
+    said = replay(in_deep_stacks(500 + BEYOND, 1000), *words, megabytes=400)
+    assert f"{BEYOND} details beyond the timeline's limit" in said
+
+
 def test_tracks_of_a_timeline(tmp_path):
     recording = Recording(A).events(event(0, tid=1 + n) for n in range(65536 + BEYOND))
     said = replay(recording, "trace", "-e", "t:a", "--export", tmp_path / "t.pftrace")

@@ -146,6 +146,21 @@ def test_open_calls():
     assert f"{BEYOND} starts beyond the limit of open keys" in said
 
 
+def test_paths_of_calls():
+    # Each of 256 functions calls the 255 others. The root is a path too, so one call is left out.
+    count = 256
+    events = [described(f"t:{kind}{n}") for n in range(count + 1) for kind in "ab"]
+    calls = [[event(2 * n), event(2 * n + 1)] for n in range(count + 1)]
+    recording = Recording(*events)
+    for caller, (enter, leave) in enumerate(calls[:count]):
+        called = [n for n in range(count) if n != caller and (caller, n) != (0, 1)]
+        recording.events([enter, *(each for n in called for each in calls[n]), leave])
+    recording.events(calls[count] * BEYOND)
+    functions = (word for n in range(count + 1) for word in ("-e", f"t:a{n},t:b{n}"))
+    said = replay(recording, "nested-trace", *functions, "--impl", "call", megabytes=200)
+    assert f"{BEYOND} starts beyond the limit of open keys" in said
+
+
 def test_stacks_of_kmemprof():
     # A stack that both allocates and frees counts twice.
     names = (f"f{n}" for n in range((1 << 19) + BEYOND))
