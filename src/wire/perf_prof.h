@@ -6,7 +6,7 @@
 #include "event/event.h"
 #include "event/frame.h"
 
-// perf-prof's streams: one tracepoint, one way, with no schema. docs/streams.md has the layout.
+// perf-prof's streams: one tracepoint, one way, with no schema. docs/format.md has the layout.
 namespace ringside::perf_prof {
 
 // The private record types were renumbered in 1.8.

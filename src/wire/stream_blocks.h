@@ -6,7 +6,7 @@
 #include "event/stamp_clock.h"
 #include "wire/block.h"
 
-// The blocks that streams have and recordings lack. docs/streams.md specifies them.
+// The blocks that streams have and recordings lack. docs/format.md specifies them.
 namespace ringside {
 
 inline constexpr BlockType kHelloBlock{16};
