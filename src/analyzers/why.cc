@@ -15,6 +15,7 @@ class Why final : public Analyzer {
                  names_);
     options.number("-F, --freq HZ", "Stack samples a second of running time (default 199)", 1,
                    10'000, frequency_);
+    options.flag("--no-bpf", "Load no BPF program; a busy machine then pays more", no_bpf_);
   }
 
   Result<Plan> plan(const Context& context) override {
@@ -30,7 +31,7 @@ class Why final : public Analyzer {
     if (context.nested) {
       return usage_error("why has no events to give another command").with_fix("run it alone");
     }
-    Plan plan = TRY(events_.plan(context, frequency_.value_or(kWhyFrequency)));
+    Plan plan = TRY(events_.plan(context, frequency_.value_or(kWhyFrequency), !no_bpf_));
     plan.has_tables = plan.has_profile = true;
 
     Stacks& stacks = context.system.stacks;
@@ -87,7 +88,7 @@ class Why final : public Analyzer {
     if (stalls_) accounts.add("stalls", "stalls", stalls_->count());
     accounts.add("threads_dropped", "events of threads beyond the limit", ledger.threads_dropped());
     accounts.add("details_dropped", "waits kept without their details", ledger.details_dropped());
-    accounts.add("descriptors_unnamed", "waits whose descriptors went unnamed, to save time",
+    accounts.add("descriptors_unnamed", "waits whose descriptors went unnamed, at a limit",
                  tracker_->descriptors.dropped());
     if (profile_) {
       accounts.add("stacks_merged", "stacks merged at the profile's limit", profile_->overflowed());
@@ -107,6 +108,7 @@ class Why final : public Analyzer {
   std::optional<Nanos> than_;
   std::optional<uint64_t> frequency_;
   std::vector<std::string> names_;
+  bool no_bpf_ = false;
   const Context* context_ = nullptr;
   why::Events events_;
   std::optional<why::Tracker> tracker_;

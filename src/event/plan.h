@@ -53,6 +53,7 @@ struct EventSpec {
     kSideBand,      // new symbols, BPF programs, cgroups and patches; the payload is the record
     kCommand,       // the rows of a nested command
     kKernelTotals,  // no perf event: the records and slow cases of event/totals.h
+    kBpfOutput,     // what a BPF program writes to the map `bpf_part`
   };
 
   // Which hits belong to the run's targets. All but the first watch whole CPUs.
@@ -84,9 +85,10 @@ struct EventSpec {
   std::vector<const Field*> task_fields;
   StackRequest stack;
   Exclusions exclude;
-  SampleFilter sample_filter;    // not for tracepoints
-  bool names_ip = false;         // for Stacks::name_ip(), even without a stack
-  bool reads_registers = false;  // through Stacks::latest_registers(), so a recording keeps them
+  SampleFilter sample_filter;      // not for tracepoints
+  const char* bpf_part = nullptr;  // of the run's BPF object; for kPmu, a program that it runs
+  bool names_ip = false;           // for Stacks::name_ip(), even without a stack
+  bool reads_registers = false;    // through Stacks::latest_registers(), so a recording keeps them
   // If not 0, the event is counted and read this often. Where the targets defeat counters, samples
   // come instead, each worth its Event::period.
   Nanos read_period = 0;

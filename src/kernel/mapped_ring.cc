@@ -5,6 +5,15 @@
 #include <cerrno>
 
 namespace ringside {
+namespace {
+
+void add_reading(PerfEvent::Reading& total, const PerfEvent& writer) {
+  const PerfEvent::Reading reading = writer.read();
+  total.count += reading.count;
+  total.lost += reading.lost;
+}
+
+}  // namespace
 
 size_t page_size() { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }
 
@@ -47,9 +56,24 @@ Result<std::unique_ptr<MappedRing>> MappedRing::map(int cpu, const Setup& setup,
 
 MappedRing::~MappedRing() { ::munmap(pages_, page_size() + setup_.size); }
 
-size_t MappedRing::add_writer(PerfEvent event) {
+size_t MappedRing::add_writer(PerfEvent event, bool ends_with_cpu) {
   writers_.push_back(std::move(event));
+  ends_with_cpu_.push_back(ends_with_cpu);
   return writers_.size() - 1;
+}
+
+void MappedRing::close_writers_of_cpu() {
+  std::vector<PerfEvent> kept;
+  for (size_t index = 0; index < writers_.size(); ++index) {
+    if (ends_with_cpu_[index]) {
+      writers_[index].disable();
+      add_reading(closed_, writers_[index]);
+    } else {
+      kept.push_back(std::move(writers_[index]));
+    }
+  }
+  writers_ = std::move(kept);
+  ends_with_cpu_.assign(writers_.size(), false);
 }
 
 Source& MappedRing::source() {
@@ -73,12 +97,8 @@ uint64_t MappedRing::overwritten() const {
 }
 
 PerfEvent::Reading MappedRing::read_writers() const {
-  PerfEvent::Reading total;
-  for (const PerfEvent& writer : writers_) {
-    const PerfEvent::Reading reading = writer.read();
-    total.count += reading.count;
-    total.lost += reading.lost;
-  }
+  PerfEvent::Reading total = closed_;
+  for (const PerfEvent& writer : writers_) add_reading(total, writer);
   return total;
 }
 

@@ -33,7 +33,10 @@ class MappedRing {
   ~MappedRing();
 
   // Returns its index. What it produces goes nowhere, and is not counted lost, until connect().
-  size_t add_writer(PerfEvent event);
+  // `ends_with_cpu` is for one that is not on a thread.
+  size_t add_writer(PerfEvent event, bool ends_with_cpu);
+  // Once the CPU has been offline. Their counts are kept, and the others' indices change.
+  void close_writers_of_cpu();
   Result<> connect(size_t writer) const { return writers_[writer].write_to(owner_); }
   const std::vector<PerfEvent>& writers() const { return writers_; }
 
@@ -60,6 +63,8 @@ class MappedRing {
   PerfEvent owner_;
   void* pages_;
   std::vector<PerfEvent> writers_;
+  std::vector<bool> ends_with_cpu_;  // by writer
+  PerfEvent::Reading closed_;
   std::optional<Ring> ring_;
   std::optional<OverwriteRing> overwrite_ring_;
 };

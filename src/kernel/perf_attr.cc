@@ -64,6 +64,9 @@ perf_event_attr bare_event_attr(const EventSpec& spec, const AttrBasis& basis) {
       attr.cgroup = 1;
       attr.text_poke = 1;
       break;
+    case EventSpec::Kind::kBpfOutput:
+      attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+      break;
     case EventSpec::Kind::kPmu:
       attr.type = spec.pmu.type;
       attr.config = spec.pmu.config;
@@ -122,8 +125,9 @@ perf_event_attr tasks_attr(const AttrBasis& basis, bool with_mappings, bool with
 perf_event_attr event_attr(const EventSpec& spec, const AttrBasis& basis, size_t ring_size) {
   perf_event_attr attr = bare_event_attr(spec, basis);
   attr.write_backward = basis.overwrite;
-  attr.sample_type |=
-      spec.kind == EventSpec::Kind::kTracepoint ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR;
+  const bool has_payload =
+      spec.kind == EventSpec::Kind::kTracepoint || spec.kind == EventSpec::Kind::kBpfOutput;
+  attr.sample_type |= has_payload ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR;
   if (spec.joins_group) attr.disabled = 0;  // it follows its leader
   ask_for_extras(attr, spec.extras);
   if (spec.stack.wanted()) {

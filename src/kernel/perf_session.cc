@@ -42,6 +42,7 @@ PerfSession::PerfSession(const std::vector<EventSpec>& specs, const Targets& tar
              .unwind = options.unwind,
              .register_mask = options.register_mask},
       rings_(specs, options.rings, basis_, clock),
+      programs_(options.programs),
       filter_state_(specs.size(), Filter::kUntried) {}
 
 PerfSession::~PerfSession() {
@@ -266,28 +267,41 @@ Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_at
                                                     : "events on whole CPUs";
     return explain_open_error(code, what, attr, place);
   }
-  if (spec != nullptr && !spec->filter.empty() && !spec->filter_in_user_space) {
-    Filter& state = filter_state_[channel.spec];
-    const std::string filter =
-        spec->names_first_targets ? first_targets_filter(*spec, targets_.threads()) : spec->filter;
-    const bool taken = state != Filter::kNotInKernel && event->set_filter(filter);
-    if (!taken && (!spec->is_sampled() || spec->extras.group_counts))
-      return refused_count_filter(*spec);
-    if (state == Filter::kInKernel && !taken) {
-      return system_error(errno, "cannot set the filter").with_fix("free some memory");
-    }
-    state = taken ? Filter::kInKernel : Filter::kNotInKernel;
+  if (spec != nullptr) {
+    TRY(set_filter(channel.spec, *event));
+    TRY(attach_programs(*spec, event->fd(), place.cpu));
   }
-  if (spec != nullptr) TRY(sample_filters_.apply(*spec, event->fd(), messages_));
   if (spec != nullptr || place.group_fd < 0) channels_.bind(TRY(event->id()), channel);
   const int fd = event->fd();
-  const Writer writer{&ring, ring.add_writer(event.take()), attr.disabled && !attr.enable_on_exec};
+  const Writer writer{&ring, ring.add_writer(event.take(), place.pid < 0),
+                      attr.disabled && !attr.enable_on_exec};
   if (spec == nullptr) {
     TRY(start(writer));
   } else {
     awaiting_enable_.push_back(writer);
   }
   return fd;
+}
+
+Result<> PerfSession::set_filter(uint32_t spec_index, const PerfEvent& event) {
+  const EventSpec& spec = specs_[spec_index];
+  if (spec.filter.empty() || spec.filter_in_user_space) return {};
+  Filter& state = filter_state_[spec_index];
+  const std::string filter =
+      spec.names_first_targets ? first_targets_filter(spec, targets_.threads()) : spec.filter;
+  const bool taken = state != Filter::kNotInKernel && event.set_filter(filter);
+  if (!taken && (!spec.is_sampled() || spec.extras.group_counts)) return refused_count_filter(spec);
+  if (state == Filter::kInKernel && !taken) {
+    return system_error(errno, "cannot set the filter").with_fix("free some memory");
+  }
+  state = taken ? Filter::kInKernel : Filter::kNotInKernel;
+  return {};
+}
+
+Result<> PerfSession::attach_programs(const EventSpec& spec, int fd, int cpu) {
+  if (spec.bpf_part == nullptr) return sample_filters_.apply(spec, fd, messages_);
+  return spec.kind == EventSpec::Kind::kBpfOutput ? programs_->set_output(spec.bpf_part, cpu, fd)
+                                                  : programs_->attach_to_event(spec.bpf_part, fd);
 }
 
 Result<> PerfSession::start(const Writer& writer) {
@@ -318,6 +332,9 @@ Result<IdList> PerfSession::follow_hotplug() {
   IdList returned;
   if (!follows_every_task_) return returned;
   for (const int cpu : TRY(arrivals_.take())) {
+    for (const auto& ring : rings_.all()) {
+      if (ring->cpu() == cpu) ring->close_writers_of_cpu();
+    }
     TRY(rings_.add_cpu(cpu, takes_events_on(cpu)));
     TRY(attach_cpu(cpu));
     returned.push_back(cpu);

@@ -15,6 +15,7 @@ struct SessionOptions {
   UnwindMode unwind = UnwindMode::kAuto;
   bool overwrite = false;
   uint64_t register_mask = 0;
+  const BpfObject* programs = nullptr;  // for EventSpec::bpf_part
 };
 
 // The perf events of a run, opened on its targets and writing to one set of rings.
@@ -34,7 +35,7 @@ class PerfSession {
   void disable();
 
   // The kernel drops a CPU's events when it goes offline. This opens them again on those that have
-  // come back or are new, which may add rings, and returns those CPUs.
+  // come back or are new, in place of the dead ones, which may add rings, and returns those CPUs.
   Result<IdList> follow_hotplug();
 
   // Whether every thread that was attached has exited, and all that inherited from it. Nothing if
@@ -83,6 +84,8 @@ class PerfSession {
   Result<> attach_member(const Subscription& member, const PerfPlace& place);
   Result<int> open_writer(const Channel& channel, const perf_event_attr& attr,
                           const PerfPlace& place, MappedRing& ring);
+  Result<> set_filter(uint32_t spec_index, const PerfEvent& event);
+  Result<> attach_programs(const EventSpec& spec, int fd, int cpu);
   bool takes_events_on(int cpu) const;
 
   const std::vector<EventSpec>& specs_;
@@ -92,6 +95,7 @@ class PerfSession {
   AttrBasis basis_;
   RingSet rings_;
   SampleFilters sample_filters_;
+  const BpfObject* programs_;
   std::vector<Subscription> subscriptions_;
   std::vector<Filter> filter_state_;
   CpuArrivals arrivals_;

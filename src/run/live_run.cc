@@ -1,6 +1,8 @@
 #include "run/live_run.h"
 
 #include "analysis/streamed_events.h"
+#include "event/wait_watch.h"
+#include "kernel/bpf/wait_programs.h"
 #include "kernel/kernel_catalog.h"
 #include "run/event_loop.h"
 #include "run/recording/describe.h"
@@ -44,6 +46,10 @@ class LiveRun final : public Machine {
       const RunOptions& run = invocation_.run;
       const Aggregator::Options options{run.ring_pages.value_or(0), !run.exports.empty()};
       aggregator_ = TRY(Aggregator::open(request, targets_, options, pipeline_.report()));
+      return "";
+    });
+    catalog_.delegate(wait_watch::kFact, [this](std::string_view) -> Result<std::string> {
+      wait_programs_ = TRY(load_wait_programs(targets_, pipeline_.report()));
       return "";
     });
   }
@@ -103,7 +109,8 @@ class LiveRun final : public Machine {
     const SessionOptions setup{.rings = {options.ring_pages.value_or(0), options.wake_percent},
                                .unwind = options.unwind,
                                .overwrite = pipeline_.stages().outer_plan().overwrite,
-                               .register_mask = kUnwindRegisterMask};
+                               .register_mask = kUnwindRegisterMask,
+                               .programs = wait_programs_ ? &*wait_programs_ : nullptr};
     counters_.emplace(pipeline_.stages().specs(), targets_, clock_, pipeline_.report());
     TRY(counters_->open());
     session_.emplace(specs, targets_, setup, clock_, pipeline_.channels(), pipeline_.report());
@@ -152,6 +159,7 @@ class LiveRun final : public Machine {
   std::optional<Workload> workload_;
   std::optional<Counters> counters_;
   std::optional<PerfSession> session_;
+  std::optional<BpfObject> wait_programs_;  // its maps hold perf events open
 };
 
 }  // namespace

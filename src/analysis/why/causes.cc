@@ -1,14 +1,12 @@
 #include "analysis/why/causes.h"
 
+#include "analysis/why/awaited_files.h"
 #include "analysis/why/timed_fact.h"
 #include "event/syscall_names.h"
 
 namespace ringside::why {
 namespace {
 
-// Of a tracepoint's common_flags.
-constexpr uint64_t kInHardInterrupt = 0x08;
-constexpr uint64_t kInSoftInterrupt = 0x10;
 // A wakeup this soon after a handler began is taken to be that handler's.
 constexpr Nanos kLongestHandler = 200 * kMicrosecond;
 constexpr size_t kMostTimerFunctions = 4096;
@@ -24,18 +22,38 @@ Causes::Known Causes::know(const WaitReading& reading) {
   return {reading, texts_.intern(reading.call), texts_.intern(reading.place)};
 }
 
-Cause Causes::complete(const Known& known, const std::optional<CallArguments>& arguments,
-                       Thread& thread, Nanos now) {
+Cause Causes::cause_of(const Known& known, const std::optional<CallArguments>& arguments) {
   Cause cause{.reason = known.reading.reason, .call = known.call};
   if (cause.reason == Reason::kKernel) cause.place = known.place;
-  if (!arguments || !known.reading.has_arguments) return cause;
-  cause.reason = refine_wait(known.reading, *arguments);
-  if (!names_files_) return cause;
-  std::optional<uint32_t> fd;
-  if (known.reading.names_descriptor) fd = static_cast<uint32_t>((*arguments)[0]);
-  if (cause.reason == Reason::kPollOne) fd = polled_descriptor(thread, (*arguments)[0], now);
-  if (fd) cause.descriptor = descriptors_.find(thread.pid, thread.tid, *fd, now);
+  if (arguments && known.reading.has_arguments)
+    cause.reason = refine_wait(known.reading, *arguments);
   return cause;
+}
+
+void Causes::name_descriptor(Cause& cause, const Known& known, const CallArguments& arguments,
+                             Thread& thread, Nanos now) {
+  if (!known.reading.has_arguments) return;
+  std::optional<uint32_t> fd;
+  if (known.reading.names_descriptor) fd = static_cast<uint32_t>(arguments[0]);
+  if (cause.reason == Reason::kPollOne) fd = polled_descriptor(thread, arguments[0], now);
+  if (!fd) return;
+  // No closes are seen then, so an earlier reading proves nothing.
+  if (events_.uses_bpf) descriptors_.on_close(thread.pid, *fd, *fd, kNever);
+  cause.descriptor = descriptors_.find(thread.pid, thread.tid, *fd, now);
+}
+
+void Causes::on_awaited_file(Bytes payload, Thread& thread) {
+  Thread::Awaited& awaited = thread.awaited;
+  if (!std::exchange(awaited.is_due, false) || thread.phase != Thread::Phase::kBlocked) return;
+  if (as_text(payload) != awaited.payload) {
+    const std::optional<Awaited> file = read_awaited_file(payload);
+    if (!file) return;
+    awaited.payload = as_text(payload);
+    awaited.descriptor = descriptors_.adopt(file->name);
+    awaited.to_write = file->to_write;
+  }
+  thread.leaving.descriptor = awaited.descriptor;
+  thread.polled = {.writes = awaited.to_write};
 }
 
 // A reading is from the event's future, so a thread that polls often needs few of them.
@@ -63,7 +81,13 @@ Cause Causes::of_block(const Event& event, Thread& thread) {
     known->second = know(read_wait(stacks.peek(event.stack)));
   }
   const std::optional<CallArguments> arguments = call_arguments(stacks.latest_registers());
-  Cause cause = complete(known->second, arguments, thread, event.time);
+  Cause cause = cause_of(known->second, arguments);
+  if (events_.uses_bpf) {
+    thread.awaited.is_due =
+        known->second.reading.names_descriptor || cause.reason == Reason::kPollOne;
+  } else if (events_.sees_closes && arguments) {
+    name_descriptor(cause, known->second, *arguments, thread, event.time);
+  }
   cause.stack = lasting(event.stack);
   if (cause.reason == Reason::kSemaphore && arguments) thread.semaphore = (*arguments)[0];
   return cause;
@@ -94,7 +118,11 @@ Thread::Glimpse Causes::glimpse(Thread& thread, Nanos& read_at) {
       (*arguments)[i] = parse_integer<uint64_t>(word, 16).value_or(0);
     }
   }
-  Cause cause = complete(know(read_wait({frames}, call)), arguments, thread, fact->answered);
+  const Known known = know(read_wait({frames}, call));
+  Cause cause = cause_of(known, arguments);
+  if (arguments && (events_.uses_bpf || events_.sees_closes)) {
+    name_descriptor(cause, known, *arguments, thread, fact->answered);
+  }
   if (lines[0] == "T" || lines[0] == "t") cause = {.reason = Reason::kStopped};
   return {fact->answered, cause};
 }
@@ -137,17 +165,17 @@ bool Causes::wakes_listener(StackId waker) {
   return known->second;
 }
 
-Other Causes::waker(const Event& event, uint64_t flags, const Cause& wait) {
+Other Causes::waker(const Event& event, StackId stack, uint64_t flags, const Cause& wait) {
   const Tasks& tasks = context_.system.tasks;
   const auto running_task = [&] {
     return Other{tasks.is_followed(event.tid) ? Agent::kTarget : Agent::kTask, event.pid,
-                 texts_.intern(tasks.name(event.tid)), lasting(event.stack)};
+                 texts_.intern(tasks.name(event.tid)), lasting(stack)};
   };
   if ((flags & (kInHardInterrupt | kInSoftInterrupt)) == 0) {
     return event.tid != 0 ? running_task() : Other{Agent::kInterrupt};
   }
   // An interrupt's stack goes on into whatever it interrupted, so it is not kept.
-  if (const std::optional<Agent> agent = interrupt_in(event.stack)) {
+  if (const std::optional<Agent> agent = interrupt_in(stack)) {
     return *agent == Agent::kTask ? running_task() : Other{*agent};
   }
   if ((flags & kInHardInterrupt) != 0) {
@@ -157,7 +185,7 @@ Other Causes::waker(const Event& event, uint64_t flags, const Cause& wait) {
   const bool polls_socket =
       wait.reason == Reason::kPollOne && descriptors_.seems_local(wait.descriptor);
   if (!is_socket(wait.reason) && !polls_socket) return {Agent::kSoftInterrupt};
-  const bool sent_it = event.stack == StackId::kNone && descriptors_.seems_local(wait.descriptor) &&
+  const bool sent_it = stack == StackId::kNone && descriptors_.seems_local(wait.descriptor) &&
                        event.tid != 0 && !tasks.name(event.tid).starts_with("ksoftirqd/");
   return sent_it ? running_task() : Other{Agent::kNetwork};
 }

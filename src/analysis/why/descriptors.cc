@@ -8,6 +8,7 @@ namespace ringside::why {
 namespace {
 
 constexpr size_t kMostDescriptors = 1'000'000;
+constexpr size_t kMostAdopted = 100'000;
 // Naming a socket reads a table of all of them. Beyond a first burst, it gets 2% of the time.
 constexpr Nanos kNamingShare = 50;
 constexpr Nanos kNamingBurst = 5 * kSecond;
@@ -17,6 +18,20 @@ constexpr Nanos kNameLasts = kSecond;
 constexpr Nanos kDearestNaming = 20 * kMillisecond;
 
 }  // namespace
+
+DescriptorId Descriptors::adopt(const DescriptorName& name) {
+  std::string_view text = name.text;
+  if (adopted_.size() >= kMostAdopted && !adopted_.contains({text, name.accepted})) {
+    // With no name, it still tells waiting for a client from a stall.
+    text = {};
+    ++dropped_;
+  }
+  const TextId text_id = texts_.intern(text);
+  const auto [known, is_new] = adopted_.try_emplace({texts_.text(text_id), name.accepted},
+                                                    static_cast<DescriptorId>(entries_.size()));
+  if (is_new) entries_.push_back({{text_id, name.accepted, name.is_local && !text.empty()}});
+  return known->second;
+}
 
 DescriptorId Descriptors::find(int pid, int tid, uint32_t fd, Nanos now) {
   if (entries_.size() >= kMostDescriptors || open_.size() >= kMostDescriptors) {

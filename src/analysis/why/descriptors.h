@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <map>
 #include <optional>
 #include <string>
@@ -8,6 +10,7 @@
 #include "analysis/why/cause.h"
 #include "base/interner.h"
 #include "event/catalog.h"
+#include "event/socket_names.h"
 
 namespace ringside::why {
 
@@ -16,8 +19,9 @@ namespace ringside::why {
 //   blocks on fd 7        close(7)?         /proc is read
 //   -----|-------------------|-------------------|------>
 //
-// A name counts only once the events up to its reading have shown that the descriptor stayed open.
-// Failing that, it is the path as the program gave it to openat, where the kernel reports that.
+// A name from /proc counts only once the events up to its reading have shown that the descriptor
+// stayed open. Failing that, it is the path as the program gave it to openat, where the kernel
+// reports that.
 class Descriptors {
  public:
   struct Description {
@@ -27,6 +31,9 @@ class Descriptors {
   };
 
   Descriptors(Catalog& catalog, Interner& texts) : catalog_(catalog), texts_(texts) {}
+
+  // For a name that was read as the thread blocked, and so needs no confirming.
+  DescriptorId adopt(const DescriptorName& name);
 
   DescriptorId find(int pid, int tid, uint32_t fd, Nanos now);
   void on_open(int pid, uint32_t fd, std::string_view path, Nanos now);
@@ -68,6 +75,7 @@ class Descriptors {
   Interner& texts_;
   std::vector<Entry> entries_{1};
   std::map<std::pair<int, uint32_t>, Open> open_;
+  absl::flat_hash_map<std::pair<std::string_view, bool>, DescriptorId> adopted_;
   Nanos paid_until_ = 0;
   uint64_t dropped_ = 0;
 };

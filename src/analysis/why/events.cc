@@ -1,40 +1,58 @@
 #include "analysis/why/events.h"
 
+#include <linux/perf_event.h>
+
 #include "analysis/sample_events.h"
+#include "analysis/why/awaited_files.h"
+#include "event/wait_watch.h"
 
 namespace ringside::why {
 
-Result<Plan> Events::plan(const Context& context, uint64_t frequency) {
-  using Scope = EventSpec::Scope;
-  Plan plan = TRY(scheduler.plan(context, SchedEvents::Needs::kWakeupsToo));
-  EventSpec& switches = plan.events[SchedEvents::kSwitch];
+using Scope = EventSpec::Scope;
+
+Result<> Events::add(Role role, std::string_view first, std::string_view second, EventSpec spec) {
+  const Slot slot{role, TRY(spec.schema->require(first)), TRY(spec.schema->require(second)),
+                  spec.stack.user};
+  if (spec.scope == Scope::kNamedTask) spec.task_fields = {slot.first};
+  slots.push_back(slot);
+  plan_.events.push_back(std::move(spec));
+  return {};
+}
+
+Result<> Events::add(Role role, std::string_view tracepoint, std::string_view first,
+                     std::string_view second, EventSpec spec) {
+  spec.schema = TRY(catalog_->find(tracepoint));
+  return add(role, first, second, std::move(spec));
+}
+
+Result<Plan> Events::plan(const Context& context, uint64_t frequency, bool may_use_bpf) {
+  catalog_ = &context.catalog;
+  plan_ = TRY(scheduler.plan(context, SchedEvents::Needs::kWakeupsToo));
+  EventSpec& switches = plan_.events[SchedEvents::kSwitch];
   switches.scope = Scope::kEveryTask;
   letters = TRY(StateLetters::parse(switches.schema->format));
   slots.push_back({Role::kSwitch, TRY(switches.schema->require("prev_state"))});
   for (const auto& [slot, role] : {std::pair(SchedEvents::kWakeup, Role::kWakeup),
                                    std::pair(SchedEvents::kWakeupNew, Role::kBirth)}) {
-    const Schema& schema = *plan.events[slot].schema;
+    const Schema& schema = *plan_.events[slot].schema;
     slots.push_back({role, TRY(schema.require("pid")), TRY(schema.require("target_cpu"))});
   }
+  if (may_use_bpf) {
+    const Result<std::string> taken = catalog_->fact(wait_watch::kFact, "");
+    uses_bpf = taken.ok();
+    if (!uses_bpf) context.report.detail("going without BPF: {}", taken.error().cause);
+  }
 
-  const auto add = [&](Role role, std::string_view name, std::string_view first,
-                       std::string_view second, EventSpec spec) -> Result<> {
-    spec.schema = TRY(context.catalog.find(name));
-    const Slot slot{role, TRY(spec.schema->require(first)), TRY(spec.schema->require(second)),
-                    spec.stack.user};
-    if (spec.scope == Scope::kNamedTask) spec.task_fields = {slot.first};
-    slots.push_back(slot);
-    plan.events.push_back(std::move(spec));
-    return {};
-  };
   constexpr StackRequest kWhole{.kernel = true, .user = true};
   TRY(add(Role::kWaking, "sched:sched_waking", "pid", "common_flags",
           {.scope = Scope::kNamedTask}));
-  TRY(add(Role::kWakingStack, "sched:sched_waking", "pid", "common_flags",
-          {.filter = "pid > 0",
-           .scope = Scope::kNamedTask,
-           .stack = {.kernel = true},
-           .names_first_targets = true}));
+  if (!uses_bpf) {
+    TRY(add(Role::kWakingStack, "sched:sched_waking", "pid", "common_flags",
+            {.filter = "pid > 0",
+             .scope = Scope::kNamedTask,
+             .stack = {.kernel = true},
+             .names_first_targets = true}));
+  }
   // Not in an interrupt: a server wakes its clients in one, with every reply.
   TRY(add(Role::kWakingStack, "sched:sched_waking", "pid", "common_flags",
           {.filter = "!(common_flags & 24)", .stack = kWhole, .may_come_twice = true}));
@@ -47,24 +65,57 @@ Result<Plan> Events::plan(const Context& context, uint64_t frequency) {
   TRY(add(Role::kInterrupt, "irq:irq_handler_entry", "name", "irq", {.scope = Scope::kEveryTask}));
 
   slots.push_back({Role::kSample});
-  plan.events.push_back({.kind = EventSpec::Kind::kCpuClock,
-                         .schema = TRY(define_cpu_sample(context.catalog, false)),
-                         .frequency = frequency,
-                         .stack = kWhole});
-
-  // A kernel can lack these, and the newer ones more often. Without the first, no file is named.
-  sees_closes = add(Role::kClose, "syscalls:sys_enter_close", "fd", "fd", {}).ok();
-  if (sees_closes) {
-    std::ignore = add(Role::kDuplicate, "syscalls:sys_enter_dup2", "newfd", "oldfd", {});
-    std::ignore = add(Role::kDuplicate, "syscalls:sys_enter_dup3", "newfd", "oldfd", {});
-    std::ignore = add(Role::kClose, "syscalls:sys_enter_close_range", "fd", "max_fd", {});
-    std::ignore = add(Role::kExec, "sched:sched_process_exec", "pid", "old_pid", {});
-    // Only recent kernels copy the path into the event.
-    if (add(Role::kOpen, "syscalls:sys_enter_openat", "__filename_val", "dfd", {}).ok()) {
-      std::ignore = add(Role::kOpened, "syscalls:sys_exit_openat", "ret", "ret", {});
-    }
+  plan_.events.push_back({.kind = EventSpec::Kind::kCpuClock,
+                          .schema = TRY(define_cpu_sample(*catalog_, false)),
+                          .frequency = frequency,
+                          .stack = kWhole});
+  if (uses_bpf) {
+    TRY(add_programs());
+  } else {
+    add_descriptor_calls();
   }
-  return plan;
+  if (uses_bpf || sees_closes) {
+    std::ignore = add(Role::kExec, "sched:sched_process_exec", "pid", "old_pid", {});
+  }
+  return std::move(plan_);
+}
+
+Result<> Events::add_programs() {
+  using Kind = EventSpec::Kind;
+  const Schema* waker = TRY(catalog_->define(
+      "", describe_format("waker", 0, {}, {{"int pid", 0, 4, true}}, R"("pid=%d", REC->pid)")));
+  TRY(add(Role::kWakerStack, "pid", "pid",
+          {.kind = Kind::kBpfOutput,
+           .schema = waker,
+           .scope = Scope::kNamedTask,
+           .stack = {.kernel = true},
+           .bpf_part = wait_watch::kWakersMap}));
+
+  slots.push_back({Role::kBlockHook});
+  plan_.events.push_back(
+      {.kind = Kind::kPmu,
+       .schema = TRY(catalog_->define("", describe_format("block-hook", 0, {}, {}, R"("")"))),
+       .bpf_part = wait_watch::kBlockProgram,
+       .pmu = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES}});
+
+  return add(Role::kAwaitedFile, "pid", "pid",
+             {.kind = Kind::kBpfOutput,
+              .schema = TRY(define_awaited_file(*catalog_)),
+              .scope = Scope::kNamedTask,
+              .bpf_part = wait_watch::kFilesMap});
+}
+
+// A kernel can lack these, and the newer ones more often. Without the first, no file is named.
+void Events::add_descriptor_calls() {
+  sees_closes = add(Role::kClose, "syscalls:sys_enter_close", "fd", "fd", {}).ok();
+  if (!sees_closes) return;
+  std::ignore = add(Role::kDuplicate, "syscalls:sys_enter_dup2", "newfd", "oldfd", {});
+  std::ignore = add(Role::kDuplicate, "syscalls:sys_enter_dup3", "newfd", "oldfd", {});
+  std::ignore = add(Role::kClose, "syscalls:sys_enter_close_range", "fd", "max_fd", {});
+  // Only recent kernels copy the path into the event.
+  if (add(Role::kOpen, "syscalls:sys_enter_openat", "__filename_val", "dfd", {}).ok()) {
+    std::ignore = add(Role::kOpened, "syscalls:sys_exit_openat", "ret", "ret", {});
+  }
 }
 
 }  // namespace ringside::why

@@ -34,6 +34,8 @@ struct Thread {
     int tid = 0;
     int cpu = 0;
     int detail = 0;  // 0: no stack; 1: the kernel's; 2: the user's too
+    StackId stack = StackId::kNone;
+    std::optional<uint64_t> interrupts;  // those that it ran in; a BPF program does not tell
     Other other;
     ThreadId thread = kNoThread;
   };
@@ -50,6 +52,13 @@ struct Thread {
     Nanos answered = 0;
     std::optional<uint32_t> fd;
     bool writes = false;
+  };
+  // What a BPF program last saw it block on. Most threads wait on the same again.
+  struct Awaited {
+    bool is_due = false;  // it has just blocked on a descriptor
+    std::string payload;
+    DescriptorId descriptor = kNoDescriptor;
+    bool to_write = false;
   };
 
   ThreadId id = kNoThread;
@@ -71,6 +80,7 @@ struct Thread {
   uint64_t semaphore = 0;  // the address of the last one that it waited on
   std::string opening;     // the path, during an openat
   Polled polled;
+  Awaited awaited;
   History history;
 
   Tally cpu_waits;  // since the last report

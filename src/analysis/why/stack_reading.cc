@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "event/wait_watch.h"
 #include "report/stack_profile.h"
 
 namespace ringside::why {
@@ -98,9 +99,6 @@ constexpr ReasonRule kFutexRules[] = {
     {"runtime.note*sleep* *::park *::park_timeout *::park(*", Reason::kRuntimeIdle},
 };
 
-constexpr std::string_view kDescriptorCalls =
-    "read write readv writev pread64 pwrite64 preadv* pwritev* fsync fdatasync syncfs "
-    "sync_file_range fallocate ftruncate flock fcntl getdents* ioctl recv* send* connect accept*";
 constexpr size_t kNearestUserFrames = 6;
 
 // An entry that ends in a jump leaves no frame, so the functions that it jumps to count too.
@@ -156,11 +154,12 @@ Reason reason_of(const StackView& stack, std::string_view call) {
 }  // namespace
 
 bool is_plumbing(std::string_view function) {
-  return is_any_of(function,
-                   "*schedule schedule_* io_schedule* perf_trace_* __traceiter_* trace_* "
-                   "*wake_up* *wake_function wake_page_function pollwake wait_woken "
-                   "*wait_for_comp* *wait_for_common* "
-                   "do_syscall_* entry_* *_sys_call");
+  return is_any_of(
+      function,
+      "*schedule schedule_* io_schedule* perf_trace_* __traceiter_* trace_* "
+      "bpf_* __bpf_trace_* *wake_up* *wake_function wake_page_function pollwake wait_woken "
+      "*wait_for_comp* *wait_for_common* "
+      "do_syscall_* entry_* *_sys_call");
 }
 
 bool brings_connection(const StackView& waker) {
@@ -190,7 +189,7 @@ WaitReading read_wait(const StackView& stack, std::string_view call) {
     reading.reason = meaning.value_or(Reason::kCondition);
     reading.is_unnamed_futex = !meaning;
   }
-  reading.names_descriptor = is_any_of(reading.call, kDescriptorCalls) &&
+  reading.names_descriptor = wait_watch::is_descriptor_call(reading.call) &&
                              !waits_for_work(reading.reason) &&
                              reading.reason != Reason::kPageFault;
   return reading;

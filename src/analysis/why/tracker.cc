@@ -15,7 +15,7 @@ Tracker::Tracker(const Context& context, const Events& events)
       events_(events),
       quotas_(context.catalog, texts),
       cpu_waits_(tasks_, quotas_, texts),
-      causes_(context, texts, descriptors, events.sees_closes) {}
+      causes_(context, texts, descriptors, events) {}
 
 void Tracker::on_event(const Event& event) {
   using Role = Events::Role;
@@ -45,8 +45,8 @@ void Tracker::on_event(const Event& event) {
   }
   if (event.time >= next_glimpse_) glimpse_again(event.time);
   if (slot.role == Role::kSwitch) return on_switch(event, slot);
-  // The two events of one switch come in either order.
-  if (slot.role != Role::kSwitchStack) on_seen_running(event);
+  // These two are of a switch, and can come after it.
+  if (slot.role != Role::kSwitchStack && slot.role != Role::kAwaitedFile) on_seen_running(event);
 
   const auto named = [&] { return thread_at(static_cast<int>(first()), event.time); };
   switch (slot.role) {
@@ -60,7 +60,13 @@ void Tracker::on_event(const Event& event) {
       break;
     case Role::kWaking:
     case Role::kWakingStack:
-      if (Thread* thread = named()) on_waking(*thread, event, static_cast<uint64_t>(second()));
+    case Role::kWakerStack:
+      if (Thread* thread = named()) on_waking(*thread, event, slot);
+      break;
+    case Role::kAwaitedFile:
+      if (Thread* thread = named()) causes_.on_awaited_file(event.payload, *thread);
+      break;
+    case Role::kBlockHook:
       break;
     case Role::kWakeup:
       if (Thread* thread = named()) on_wakeup(*thread, event.time, static_cast<int>(second()));
@@ -177,21 +183,33 @@ void Tracker::on_arrive(Thread& thread, const Event& event) {
   thread.waker = {};
 }
 
-// Up to three events tell of one wakeup. The one with the longest stack knows most.
-void Tracker::on_waking(Thread& thread, const Event& event, uint64_t flags) {
-  const auto& role = events_.slots[event.slot];
-  const int detail = event.stack == StackId::kNone ? 0 : role.has_user_stack ? 2 : 1;
+// Up to three events tell of one wakeup, in any order. The one with the longest stack knows most.
+void Tracker::on_waking(Thread& thread, const Event& event, const Events::Slot& slot) {
   Thread::Waker& waker = thread.waker;
-  const bool is_same = waker.time != 0 && waker.tid == event.tid && waker.cpu == event.cpu;
+  if (waker.time == 0 || waker.tid != event.tid || waker.cpu != event.cpu) {
+    waker = {.tid = event.tid, .cpu = event.cpu, .other = {Agent::kUnseen}};
+  }
   if (thread.leaving.reason == Reason::kPollOne && causes_.wakes_listener(event.stack)) {
     thread.leaving.reason = Reason::kAccept;
     thread.leaving.descriptor = kNoDescriptor;
   }
-  if (is_same && detail < waker.detail) return;
-  const Other other = causes_.waker(event, flags, thread.leaving);
-  const Thread* target = other.agent == Agent::kTarget ? ledger.live(event.tid) : nullptr;
-  waker = {event.time, event.tid, event.cpu,
-           detail,     other,     target != nullptr ? target->id : kNoThread};
+  const int detail = event.stack == StackId::kNone ? 0 : slot.has_user_stack ? 2 : 1;
+  const bool knows_more = detail >= waker.detail;
+  if (!knows_more && waker.interrupts) return;
+  if (knows_more) {
+    waker.time = event.time;
+    waker.detail = detail;
+    waker.stack = causes_.lasting(event.stack);
+  }
+  if (slot.role != Events::Role::kWakerStack) {
+    waker.interrupts = static_cast<uint64_t>(slot.second->integer(event.payload)) &
+                       (kInHardInterrupt | kInSoftInterrupt);
+  }
+  if (!waker.interrupts) return;
+  waker.other = causes_.waker(event, knows_more ? event.stack : waker.stack, *waker.interrupts,
+                              thread.leaving);
+  const Thread* target = waker.other.agent == Agent::kTarget ? ledger.live(event.tid) : nullptr;
+  waker.thread = target != nullptr ? target->id : kNoThread;
 }
 
 void Tracker::on_wakeup(Thread& thread, Nanos time, int cpu) {
@@ -202,6 +220,7 @@ void Tracker::on_wakeup(Thread& thread, Nanos time, int cpu) {
   }
   if (thread.phase == Phase::kBlocked || (thread.phase == Phase::kUnknown && !is_on_cpu)) {
     const bool saw_block = thread.phase == Phase::kBlocked;
+    if (saw_block && events_.uses_bpf) recent_wakers_.complete(thread);
     enter(thread, Phase::kRunnable, time, cpu);
     thread.saw_start = saw_block;
     for (Listener* listener : listeners_) listener->on_woken(thread, time);

@@ -7,6 +7,7 @@
 #include "analysis/why/causes.h"
 #include "analysis/why/cpu_waits.h"
 #include "analysis/why/events.h"
+#include "analysis/why/recent_wakers.h"
 
 namespace ringside::why {
 
@@ -52,7 +53,7 @@ class Tracker {
   void on_switch(const Event& event, const Events::Slot& slot);
   void on_leave(Thread& thread, const Event& event, char letter, const Stint& stint);
   void on_arrive(Thread& thread, const Event& event);
-  void on_waking(Thread& thread, const Event& event, uint64_t flags);
+  void on_waking(Thread& thread, const Event& event, const Events::Slot& slot);
   void on_wakeup(Thread& thread, Nanos time, int cpu);
   void on_birth(const Event& event, int tid, int cpu);
   void on_seen_running(const Event& event);
@@ -90,6 +91,7 @@ class Tracker {
   Quotas quotas_;
   CpuWaits cpu_waits_;
   Causes causes_;
+  RecentWakers recent_wakers_;
   std::vector<Listener*> listeners_;
   Nanos begin_ = 0;
   bool started_empty_ = false;

@@ -164,6 +164,8 @@ const std::string& Wording::site(StackId stack) {
   size_t count = 0;
   for (const Frame& frame : frames) {
     if (has_user ? frame.in_kernel : is_plumbing(frame.symbol)) continue;
+    // A BPF program has no name unless net.core.bpf_jit_kallsyms is set.
+    if (frame.in_kernel && frame.symbol.empty() && &frame == frames.data()) continue;
     if (frame.symbol.starts_with("__libc_start") || frame.symbol == "start_thread") break;
     const std::string_view object = short_object_name(frame.object);
     std::string name = short_function(frame.symbol);

@@ -132,6 +132,16 @@ Result<> BpfObject::attach_to_payload(const char* program, uint64_t tracepoint_i
   return {};
 }
 
+Result<> BpfObject::attach_to_event(const char* program, int perf_fd) const {
+  if (::ioctl(perf_fd, PERF_EVENT_IOC_SET_BPF, program_fd(program)) == 0) return {};
+  return system_error(errno, "cannot attach a BPF program");
+}
+
+Result<> BpfObject::set_output(const char* map, int cpu, int perf_fd) const {
+  if (bpf_map_update_elem(map_fd(map), &cpu, &perf_fd, BPF_ANY) == 0) return {};
+  return system_error(errno, "cannot give a BPF program its output");
+}
+
 Result<> BpfObject::attach_to_tasks(const char* program) {
   task_walk_.reset(bpf_link_create(program_fd(program), 0, BPF_TRACE_ITER, nullptr));
   if (!task_walk_.valid()) return explain_bpf_error(errno, "cannot attach a BPF program");

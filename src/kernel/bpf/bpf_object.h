@@ -38,6 +38,11 @@ class BpfObject {
   // For a program of the section "tracepoint", which sees the hit's payload. It must return 1:
   // with 0, no perf event on the machine would get the hit.
   Result<> attach_to_payload(const char* program, uint64_t tracepoint_id);
+  // For a program of the section "perf_event", before the event is enabled. Its verdict is that
+  // event's alone.
+  Result<> attach_to_event(const char* program, int perf_fd) const;
+  // What programs on `cpu` write to a map of perf events goes to this one.
+  Result<> set_output(const char* map, int cpu, int perf_fd) const;
   // For a program of the section "iter/task". run_on_tasks() then calls it for each of ours.
   Result<> attach_to_tasks(const char* program);
   Result<> run_on_tasks() const;

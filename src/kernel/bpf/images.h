@@ -11,5 +11,6 @@ Bytes sched_image();
 Bytes slices_image();
 Bytes syscalls_image();
 Bytes vm_exits_image();
+Bytes waits_image();
 
 }  // namespace ringside

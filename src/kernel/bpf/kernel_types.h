@@ -59,6 +59,7 @@ struct thread_info {
 
 struct task_struct {
   struct thread_info thread_info;
+  unsigned int __state;
   int prio;
   unsigned int policy;
   struct sched_entity se;
@@ -70,6 +71,7 @@ struct task_struct {
   unsigned int flags;
   int exit_state;
   struct mm_struct* mm;
+  struct files_struct* files;
   struct css_set* cgroups;
   struct bpf_local_storage* bpf_storage;
 };

@@ -11,7 +11,7 @@ static __always_inline bool sampled_with_irqs_off(const void* context) {
 }
 
 struct pt_regs {
-  unsigned long bx, cx, dx, si, di, bp, sp, r8, r9, r10, orig_ax;
+  unsigned long bx, cx, dx, si, di, bp, sp, r8, r9, r10, orig_ax, ip;
 } __attribute__((preserve_access_index));
 
 // True for `int 0x80` in a 64-bit program as well.
@@ -37,3 +37,6 @@ static __always_inline void read_call_arguments(struct pt_regs* registers, bool 
 }
 
 static __always_inline __u64 stack_pointer(struct pt_regs* registers) { return registers->sp; }
+static __always_inline __u64 instruction_pointer(struct pt_regs* registers) {
+  return registers->ip;
+}

@@ -1,10 +1,6 @@
 #include "kernel/bpf/sample_filters.h"
 
-#include <linux/perf_event.h>
-#include <sys/ioctl.h>
 #include <sys/utsname.h>
-
-#include <cerrno>
 
 #include "base/text.h"
 #include "kernel/bpf/images.h"
@@ -59,10 +55,9 @@ Result<> SampleFilters::apply(const EventSpec& spec, int perf_fd, Messages& mess
     if (!object.ok()) return object.take_error().within(options);
     found = loaded_.emplace(&spec, object.take()).first;
   }
-  if (::ioctl(perf_fd, PERF_EVENT_IOC_SET_BPF, found->second.program_fd("keep_sample")) == 0) {
-    return {};
-  }
-  return system_error(errno, "cannot attach a BPF program").within(options).with_fix("drop it");
+  Result<> attached = found->second.attach_to_event("keep_sample", perf_fd);
+  if (attached.ok()) return {};
+  return attached.take_error().within(options).with_fix("drop it");
 }
 
 }  // namespace ringside
