@@ -117,6 +117,7 @@ struct EventSpec {
   std::vector<std::string> pull;
   std::string vm;  // that the pulled events come from; they become those of its threads
 
+  bool has_raw_payload() const { return kind == Kind::kTracepoint || kind == Kind::kBpfOutput; }
   bool is_pulled() const { return !pull.empty(); }
   bool is_sampled() const {
     return !is_counted() && sample_period > 0 && !is_pulled() && kind != Kind::kKernelTotals;

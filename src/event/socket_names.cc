@@ -20,6 +20,10 @@ std::string text_of_address(const InetAddress& address) {
 
 }  // namespace
 
+std::string_view inet_family_of(std::string_view protocol) {
+  return protocol.starts_with("TCP") ? "tcp" : protocol.starts_with("UDP") ? "udp" : "";
+}
+
 DescriptorName name_inet_socket(std::string_view protocol, const InetAddress& local,
                                 const InetAddress& peer, bool serves) {
   const std::string here = text_of_address(local);

@@ -19,6 +19,9 @@ struct InetAddress {
   uint16_t port = 0;                // 0: there is no such end
 };
 
+// "tcp" or "udp" for the kernel's name of a protocol, such as "TCPv6"; else empty.
+std::string_view inet_family_of(std::string_view protocol);
+
 DescriptorName name_inet_socket(std::string_view protocol, const InetAddress& local,
                                 const InetAddress& peer, bool serves);
 // Only a bound socket has a path, and those that it accepts.

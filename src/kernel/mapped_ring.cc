@@ -56,24 +56,18 @@ Result<std::unique_ptr<MappedRing>> MappedRing::map(int cpu, const Setup& setup,
 
 MappedRing::~MappedRing() { ::munmap(pages_, page_size() + setup_.size); }
 
-size_t MappedRing::add_writer(PerfEvent event, bool ends_with_cpu) {
+size_t MappedRing::add_writer(PerfEvent event) {
   writers_.push_back(std::move(event));
-  ends_with_cpu_.push_back(ends_with_cpu);
   return writers_.size() - 1;
 }
 
-void MappedRing::close_writers_of_cpu() {
-  std::vector<PerfEvent> kept;
-  for (size_t index = 0; index < writers_.size(); ++index) {
-    if (ends_with_cpu_[index]) {
-      writers_[index].disable();
-      add_reading(closed_, writers_[index]);
-    } else {
-      kept.push_back(std::move(writers_[index]));
-    }
-  }
-  writers_ = std::move(kept);
-  ends_with_cpu_.assign(writers_.size(), false);
+void MappedRing::close_writers_if(const std::function<bool(const PerfEvent&)>& is_dead) {
+  std::erase_if(writers_, [&](const PerfEvent& writer) {
+    if (!is_dead(writer)) return false;
+    writer.disable();
+    add_reading(closed_, writer);
+    return true;
+  });
 }
 
 Source& MappedRing::source() {

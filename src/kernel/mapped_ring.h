@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -33,10 +34,9 @@ class MappedRing {
   ~MappedRing();
 
   // Returns its index. What it produces goes nowhere, and is not counted lost, until connect().
-  // `ends_with_cpu` is for one that is not on a thread.
-  size_t add_writer(PerfEvent event, bool ends_with_cpu);
-  // Once the CPU has been offline. Their counts are kept, and the others' indices change.
-  void close_writers_of_cpu();
+  size_t add_writer(PerfEvent event);
+  // Their counts are kept, and the others' indices change.
+  void close_writers_if(const std::function<bool(const PerfEvent&)>& is_dead);
   Result<> connect(size_t writer) const { return writers_[writer].write_to(owner_); }
   const std::vector<PerfEvent>& writers() const { return writers_; }
 
@@ -63,7 +63,6 @@ class MappedRing {
   PerfEvent owner_;
   void* pages_;
   std::vector<PerfEvent> writers_;
-  std::vector<bool> ends_with_cpu_;  // by writer
   PerfEvent::Reading closed_;
   std::optional<Ring> ring_;
   std::optional<OverwriteRing> overwrite_ring_;

@@ -125,9 +125,7 @@ perf_event_attr tasks_attr(const AttrBasis& basis, bool with_mappings, bool with
 perf_event_attr event_attr(const EventSpec& spec, const AttrBasis& basis, size_t ring_size) {
   perf_event_attr attr = bare_event_attr(spec, basis);
   attr.write_backward = basis.overwrite;
-  const bool has_payload =
-      spec.kind == EventSpec::Kind::kTracepoint || spec.kind == EventSpec::Kind::kBpfOutput;
-  attr.sample_type |= has_payload ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR;
+  attr.sample_type |= spec.has_raw_payload() ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR;
   if (spec.joins_group) attr.disabled = 0;  // it follows its leader
   ask_for_extras(attr, spec.extras);
   if (spec.stack.wanted()) {

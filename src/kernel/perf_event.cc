@@ -1,5 +1,6 @@
 #include "kernel/perf_event.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -34,7 +35,7 @@ Result<PerfEvent> PerfEvent::open(perf_event_attr attr, const PerfPlace& place) 
                                    in_cgroup ? place.cgroup_fd : place.pid, place.cpu,
                                    place.group_fd, flags)));
   if (!fd.valid()) return system_error(errno, "perf_event_open");
-  return PerfEvent(std::move(fd), attr.read_format);
+  return PerfEvent(std::move(fd), attr.read_format, place.pid >= 0);
 }
 
 Result<uint64_t> PerfEvent::id() const {
@@ -60,6 +61,11 @@ void PerfEvent::disable() const { ::ioctl(fd(), PERF_EVENT_IOC_DISABLE, 0); }
 
 void PerfEvent::pause_output(bool paused) const {
   ::ioctl(fd(), PERF_EVENT_IOC_PAUSE_OUTPUT, paused ? 1 : 0);
+}
+
+bool is_orphaned(int perf_fd) {
+  pollfd event{.fd = perf_fd};
+  return ::poll(&event, 1, 0) > 0 && (event.revents & POLLHUP) != 0;
 }
 
 PerfEvent::Reading PerfEvent::read() const {

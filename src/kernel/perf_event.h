@@ -31,6 +31,7 @@ class PerfEvent {
   static Result<PerfEvent> open(perf_event_attr attr, const PerfPlace& place);
 
   int fd() const { return fd_.get(); }
+  bool is_on_thread() const { return is_on_thread_; }
   Result<uint64_t> id() const;
   bool set_filter(const std::string& filter) const;
   Result<> write_to(const PerfEvent& ring_owner) const;
@@ -41,11 +42,16 @@ class PerfEvent {
   Reading read() const;
 
  private:
-  PerfEvent(Fd fd, uint64_t read_format) : fd_(std::move(fd)), read_format_(read_format) {}
+  PerfEvent(Fd fd, uint64_t read_format, bool is_on_thread)
+      : fd_(std::move(fd)), read_format_(read_format), is_on_thread_(is_on_thread) {}
 
   Fd fd_;
   uint64_t read_format_;
+  bool is_on_thread_;
 };
+
+// For an event on a thread: it has exited, and so have all that inherited the event.
+bool is_orphaned(int perf_fd);
 
 // Names the sysctl, limit or capability behind a failure to open `what`.
 Error explain_open_error(int code, std::string_view what, const perf_event_attr& attr,

@@ -1,7 +1,5 @@
 #include "kernel/perf_session.h"
 
-#include <poll.h>
-
 #include <algorithm>
 #include <cerrno>
 
@@ -202,7 +200,21 @@ Result<> PerfSession::attach_threads(const IdList& cpus) {
   return {};
 }
 
+// Each look costs a system call, so they are taken only when the number has doubled.
+void PerfSession::close_orphaned_writers() {
+  if (descriptors() < 2 * descriptors_after_closing_) return;
+  for (const auto& ring : rings_.all()) {
+    ring->close_writers_if([&](const PerfEvent& writer) {
+      if (!writer.is_on_thread() || !is_orphaned(writer.fd())) return false;
+      living_threads_->erase(writer.fd());
+      return true;
+    });
+  }
+  descriptors_after_closing_ = descriptors();
+}
+
 Result<> PerfSession::attach_again(int pid) {
+  close_orphaned_writers();
   const IdList cpus = TRY(present_cpus());
   for (const int tid : list_threads(pid)) {
     for (Subscription subscription : subscriptions_) {
@@ -234,7 +246,7 @@ Result<> PerfSession::attach(const Subscription& subscription, PerfPlace place) 
   place.group_fd = TRY(open_writer(channel, subscription.attr, place, *ring));
   if (place.group_fd < 0) return {};
   if (for_tasks && place.pid >= 0 && ring == rings_.all().front().get()) {
-    living_threads_->push_back(place.group_fd);
+    living_threads_->insert(place.group_fd);
   }
   for (const Subscription& member : subscription.members) TRY(attach_member(member, place));
   return {};
@@ -273,8 +285,7 @@ Result<int> PerfSession::open_writer(const Channel& channel, const perf_event_at
   }
   if (spec != nullptr || place.group_fd < 0) channels_.bind(TRY(event->id()), channel);
   const int fd = event->fd();
-  const Writer writer{&ring, ring.add_writer(event.take(), place.pid < 0),
-                      attr.disabled && !attr.enable_on_exec};
+  const Writer writer{&ring, ring.add_writer(event.take()), attr.disabled && !attr.enable_on_exec};
   if (spec == nullptr) {
     TRY(start(writer));
   } else {
@@ -333,7 +344,8 @@ Result<IdList> PerfSession::follow_hotplug() {
   if (!follows_every_task_) return returned;
   for (const int cpu : TRY(arrivals_.take())) {
     for (const auto& ring : rings_.all()) {
-      if (ring->cpu() == cpu) ring->close_writers_of_cpu();
+      if (ring->cpu() != cpu) continue;
+      ring->close_writers_if([](const PerfEvent& writer) { return !writer.is_on_thread(); });
     }
     TRY(rings_.add_cpu(cpu, takes_events_on(cpu)));
     TRY(attach_cpu(cpu));
@@ -345,9 +357,8 @@ Result<IdList> PerfSession::follow_hotplug() {
 
 std::optional<bool> PerfSession::threads_gone() {
   if (!living_threads_) return std::nullopt;
-  for (; !living_threads_->empty(); living_threads_->pop_back()) {
-    pollfd thread{.fd = living_threads_->back()};
-    if (::poll(&thread, 1, 0) <= 0 || (thread.revents & POLLHUP) == 0) return false;
+  for (; !living_threads_->empty(); living_threads_->erase(living_threads_->begin())) {
+    if (!is_orphaned(*living_threads_->begin())) return false;
   }
   return true;
 }

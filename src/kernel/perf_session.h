@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <set>
 
 #include "event/channel.h"
 #include "kernel/bpf/sample_filters.h"
@@ -79,6 +79,7 @@ class PerfSession {
   void subscribe(Reach reach);
   void add_subscription(Channel channel, perf_event_attr attr, Reach reach);
   Result<> attach_threads(const IdList& cpus);
+  void close_orphaned_writers();
   Result<> attach_cpu(int cpu);
   Result<> attach(const Subscription& subscription, PerfPlace place);
   Result<> attach_member(const Subscription& member, const PerfPlace& place);
@@ -100,7 +101,8 @@ class PerfSession {
   std::vector<Filter> filter_state_;
   CpuArrivals arrivals_;
   std::vector<Writer> awaiting_enable_;
-  std::optional<std::vector<int>> living_threads_;  // one descriptor of each
+  std::optional<std::set<int>> living_threads_;  // one descriptor of each
+  size_t descriptors_after_closing_ = 0;
   bool has_kernel_symbol_records_ = true;
   bool follows_every_task_ = false;
   bool may_cover_twice_ = false;

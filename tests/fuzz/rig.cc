@@ -37,7 +37,7 @@ constexpr std::string_view kCommandLines[] = {
     "breakpoint 0x1000/8 -p 5000001",
     "event-care -e demo:tick,demo:tock",
     "sched-migrate --detail",
-    "why -p 5000001 --than 1us --export fuzz.html",
+    "why -p 5000001 --than 1us --export fuzz.html --no-bpf",
     "hrcount -e demo:tick --period 1ms --perins",
     "hrtimer -e demo:tick --period 1ms -g tick>0",
     "irq-off --period 100us --than 300us",
@@ -50,6 +50,7 @@ constexpr std::string_view kCommandLines[] = {
     "rundelay --aggregate kernel --than 1ns",
     "oncpu --aggregate kernel",
     "kvm-exit --aggregate kernel --than 1ns",
+    "why -p 5000001 --than 1us --export fuzz.html",
 };
 
 }  // namespace
@@ -85,6 +86,7 @@ testing::FakeCatalog make_catalog() {
       "unsigned char mmu_valid_gen; unsigned long gfn; unsigned int role; char created");
   add("kvmmmu:kvm_mmu_set_spte kvmmmu:mark_mmio_spte", "unsigned long gfn; char level");
   catalog.facts = {{"disk sda", "sda 1 0 0"},
+                   {"wait-watch ", ""},
                    {"kernel-symbol watchdog_timer_fn", "1"},
                    {"timed thread-wait 5000001", "0 0\nS\n202 0x5000 0x80 0x2\nfutex_wait"},
                    {"cpu-quota 5000001", "20000000 100000000\n/box\n/cg/box"},

@@ -101,10 +101,14 @@ def test_offline_cpus_and_hotplug(guest):
             {LOAD} pin=0 calls=9 pin=2 calls=1
             echo 1 > {CPUS}/cpu1/online; echo 0 > {CPUS}/cpu3/online; echo 1 > {CPUS}/cpu3/online
             until grep -q 'CPU 1 came' err && grep -q 'CPU 3 came' err; do sleep 0.1; done
+            files=$(ls -l /proc/$tracer/fd | grep -c perf_event)
+            echo 0 > {CPUS}/cpu2/online; echo 1 > {CPUS}/cpu2/online
+            until grep -q 'CPU 2 came' err; do sleep 0.1; done
+            test $(ls -l /proc/$tracer/fd | grep -c perf_event) = $files
             {LOAD} pin=1 calls=2 pin=3 calls=3; finish""",
         )
         assert [e["cpu"] for e in lines.events if e["comm"] == "load"] == [2, 1, 1, 3, 3, 3]
-        assert lines.summary["gaps_uncounted"] == 2
+        assert lines.summary["gaps_uncounted"] == 3
 
         lines = traced(
             guest,

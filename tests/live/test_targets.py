@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 from collections import Counter
+from pathlib import Path
 
 from support import LOAD, MARKER, RINGSIDE, Lines, read_until, ringside, ringside_json, run
 
@@ -170,6 +171,26 @@ def test_a_process_that_runs_a_setuid_program_is_attached_again(start, tmp_path)
     assert lines.serials() == [0, 1, 2] * 2
     assert lines.summary["execs_dropped"] == 1
     assert "setuid(" in lines.of_type("warning")[0]["text"]
+
+
+def test_setuid_programs_that_come_and_go_leave_no_descriptors(start, tmp_path):
+    program = shutil.copy(LOAD, tmp_path / "setuid")
+    os.chown(program, 65533, -1)
+    os.chmod(program, 0o4755)
+    shell = start(
+        "sh", "-c", f"echo ready; while read go; do {program} pause calls=1; done"
+    ).ready()
+    tracer = tracer_of(start, "-p", shell.pid)
+    counts = []
+    for _ in range(20):
+        shell.stdin.write(b"\n")
+        shell.ready()
+        read_until(tracer.stdout, '"type":"lost"')
+        shell.go()
+        read_until(tracer.stdout, '"type":"event"')
+        links = [os.path.realpath(fd) for fd in Path(f"/proc/{tracer.pid}/fd").iterdir()]
+        counts.append(sum("perf_event" in link for link in links))
+    assert max(counts) < 3 * counts[0], counts
 
 
 def test_the_rate_on_chosen_cpus():

@@ -30,6 +30,7 @@ from support import (
 )
 
 STALLS = str(BUILD / "tests" / "stalls")
+DESCRIPTOR_WAITS = ROOT / "tests" / "programs" / "descriptor_waits.py"
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 MS = 1_000_000
 URGENT = ["chrt", "--fifo", "2"]
@@ -46,6 +47,11 @@ def why(*words, **options):
     lines = Lines(run(*WHY, "--json", *words, **options).stdout)
     assert lines.summary["lost"] == 0
     return lines
+
+
+@pytest.fixture(params=[[], ["--no-bpf"]], ids=["bpf", "no-bpf"])
+def either_way(request):
+    return request.param
 
 
 def first_finding(lines):
@@ -207,10 +213,10 @@ with socket.create_server(("127.0.0.1", 0)) as listener:
         client.send(b"x")"""
 
 
-def test_a_slow_peer(start):
+def test_a_slow_peer(start, either_way):
     server = start(sys.executable, "-c", SLOW_SERVER)
     port = read_until(server.stdout, "ready").split()[0]
-    lines = why("--", *URGENT, STALLS, "peer", port, 12)
+    lines = why(*either_way, "--", *URGENT, STALLS, "peer", port, 12)
     finding = first_finding(lines)
     assert finding["text"] == (
         f"stalls waited for data from a socket, in recvfrom on tcp peer 127.0.0.1:{port}"
@@ -219,19 +225,20 @@ def test_a_slow_peer(start):
     assert lines.rows("blocked_on")[0]["waker_pid"] == server.pid
 
 
-def test_a_slow_peer_of_a_socket_with_a_timeout(start):
+def test_a_slow_peer_of_a_socket_with_a_timeout(start, either_way):
     server = start(sys.executable, "-c", SLOW_SERVER.replace("0.05", "0.2"))
     port = read_until(server.stdout, "ready").split()[0]
     client = f"""
 import socket
 peer = socket.create_connection(("127.0.0.1", {port}), timeout=60)
 for _ in range(4): peer.send(b"x"); peer.recv(1)"""
-    assert first_finding(why("--", *URGENT, sys.executable, "-c", client))["text"].endswith(
+    lines = why(*either_way, "--", *URGENT, sys.executable, "-c", client)
+    assert first_finding(lines)["text"].endswith(
         f"waited for one descriptor, in poll on tcp peer 127.0.0.1:{port}"
     )
 
 
-def test_a_slow_udp_reply_is_a_stall():
+def test_a_slow_udp_reply_is_a_stall(either_way):
     both = """
 import os, socket, time
 server, client = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
@@ -240,15 +247,16 @@ if os.fork() == 0:
     for _ in range(3): asked = server.recvfrom(1); time.sleep(0.2); server.sendto(*asked)
     os._exit(0)
 for _ in range(3): client.sendto(b"x", server.getsockname()); client.recv(1)"""
-    finding = first_finding(why("--no-inherit", "--", *URGENT, sys.executable, "-c", both))
+    words = [*either_way, "--no-inherit", "--", *URGENT, sys.executable, "-c", both]
+    finding = first_finding(why(*words))
     assert "on udp port 0.0.0.0:" in finding["text"] and not finding["idle"]
 
 
-def test_a_full_pipe(start):
+def test_a_full_pipe(start, either_way):
     slow = "import os, time\nwhile os.read(0, 65536): time.sleep(0.05)"
     reader = start(sys.executable, "-c", slow)
     pipe = f"/proc/{os.getpid()}/fd/{reader.stdin.fileno()}"
-    lines = why("--", *URGENT, "sh", "-c", f"exec {STALLS} pipe {12 * 65536} > {pipe}")
+    lines = why(*either_way, "--", *URGENT, "sh", "-c", f"exec {STALLS} pipe {12 * 65536} > {pipe}")
     assert first_finding(lines)["text"] == (
         f"stalls waited for room in a full pipe, in write on {os.readlink(pipe)}"
     )
@@ -266,7 +274,7 @@ def test_a_deadlock_gives_no_event_and_is_found(start):
     assert re.search(r"\npool-\* +8 .* 100% +-\n", text)
 
 
-def test_a_reused_descriptor_never_gets_the_wrong_name(tmp_path):
+def test_a_reused_descriptor_never_gets_the_wrong_name(tmp_path, either_way):
     # Only the first file is synced. The second takes its number at once, and stays open.
     work = """
 import os, time
@@ -277,18 +285,52 @@ for _ in range(5):
     time.sleep(0.1); os.close(second)"""
     syncs = [
         r
-        for r in why("--", sys.executable, "-c", work, cwd=tmp_path).rows("blocked_on")
+        for r in why(*either_way, "--", sys.executable, "-c", work, cwd=tmp_path).rows("blocked_on")
         if r["syscall"] == "fsync"
     ]
     has_paths = "__filename_val" in read_tracefs("events/syscalls/sys_enter_openat/format")
-    allowed = {"synced", f"{tmp_path}/synced"} | (set() if has_paths else {None})
+    allowed = {f"{tmp_path}/synced"}
+    if either_way:
+        allowed |= {"synced"} if has_paths else {None}
     assert syncs and {row["object"] for row in syncs} <= allowed
 
 
-def test_than_follows_the_chain_and_a_replay_says_the_same(tmp_path):
+def objects_and_idleness(lines):
+    return {(row["object"], bool(row["idle"])) for row in lines.rows("blocked_on")}
+
+
+def test_each_kind_of_descriptor_is_named_though_closed_at_once(tmp_path):
+    words = ["--record", "why.rs", "--", sys.executable, DESCRIPTOR_WAITS]
+    lines = why(*words, cwd=tmp_path)
+    expected = {tuple(each) for each in json.loads((tmp_path / "expected").read_text())}
+    assert len(expected) == 13 and not expected - objects_and_idleness(lines)
+    replayed = why("--replay", "why.rs", cwd=tmp_path)
+    assert replayed.rows("blocked_on") == lines.rows("blocked_on")
+
+
+def test_proc_names_descriptors_as_bpf_does(tmp_path):
+    lines = why("--no-bpf", "--", sys.executable, DESCRIPTOR_WAITS, "slowly", cwd=tmp_path)
+    expected = {tuple(each) for each in json.loads((tmp_path / "expected").read_text())}
+    assert len(expected) == 12 and not expected - objects_and_idleness(lines)
+
+
+def test_short_waits_are_told_by_the_wakers_that_were_measured(start, tmp_path):
+    server = busy_redis(start, tmp_path, URGENT, clients=1)
+    recording = tmp_path / "why.rs"
+    lines = why("-p", server.pid, "--duration", "500ms", "--record", recording)
+    waits = [row for row in lines.rows("blocked_on") if row["thread"] == "redis-server"]
+    by_client = [row for row in waits if row["waker"] == "redis-benchmark"]
+    assert sum(row["count"] for row in by_client) > 0.9 * sum(row["count"] for row in waits)
+    assert all("tcp_sendmsg" in symbols(row["waker_stack"]) for row in by_client)
+    events = Lines(ringside("why", "--json", "-vv", "--replay", recording).stdout).events
+    stacks = [e for e in events if e["event"] == "waker" and e["comm"] == "redis-benchmark"]
+    assert 0 < len(stacks) < 550
+
+
+def test_than_follows_the_chain_and_a_replay_says_the_same(tmp_path, either_way):
     recording = tmp_path / "why.rs"
     words = ["--than", "150ms", "--record", recording, "--", *URGENT, STALLS, "chain", 3]
-    live = run(*WHY, *words).stdout
+    live = run(*WHY, *either_way, *words).stdout
     assert ringside("why", "--than", "150ms", "--replay", recording).stdout == live
     assert len(ringside("why", "--replay", recording).stdout.splitlines()) <= 40
 
@@ -348,8 +390,10 @@ def test_on_the_older_kernel(guest):
         {RINGSIDE} why --json --cgroup-of $spinner --duration 4s; echo ====
         kill $spinner $hog; wait; rmdir why; echo -cpu > cgroup.subtree_control
         {RINGSIDE} why --json -- {STALLS} lock 20; echo ====
-        {RINGSIDE} why --json -- dd if=/dev/vda of=/dev/null iflag=direct count=1500"""
-    throttled, locked, read = map(
+        {RINGSIDE} why --json -- dd if=/dev/vda of=/dev/null iflag=direct count=1500; echo ====
+        cd /tmp; ip link set lo up
+        {RINGSIDE} why --json -- /usr/bin/python3 -B {DESCRIPTOR_WAITS} slowly"""
+    throttled, locked, read, named = map(
         Lines, guest.run(script, check=True).stdout.decode().split("====")
     )
     assert first_finding(throttled)["reason"] == "throttled"
@@ -358,6 +402,8 @@ def test_on_the_older_kernel(guest):
     assert lock["meanwhile"].startswith("holder slept") and "drop_lock" in lock["waker_at"]
     disk = [row for row in read.rows("blocked_on") if row["object"] == "/dev/vda"][0]
     assert (disk["reason"], disk["syscall"], disk["waker"]) == ("disk read", "read", "the disk")
+    expected = {tuple(each) for each in json.loads(guest.run("cat /tmp/expected").stdout)}
+    assert len(expected) == 12 and not expected - objects_and_idleness(named)
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ class ScenarioRun final : public Machine {
     return kBaseSampleType | (spec.stack.wanted() ? PERF_SAMPLE_CALLCHAIN : 0) |
            (spec.extras.group_counts ? PERF_SAMPLE_READ : 0) |
            (spec.extras.memory_access ? PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC : 0) |
-           (spec.kind == EventSpec::Kind::kTracepoint ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR);
+           (spec.has_raw_payload() ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR);
   }
 
   // Returns the last time.
@@ -184,7 +184,7 @@ class ScenarioRun final : public Machine {
     const auto number = [&](const char* name, int64_t otherwise) {
       return hit.values.contains(name) ? std::get<int64_t>(hit.values.at(name)) : otherwise;
     };
-    const bool traced = spec.kind == EventSpec::Kind::kTracepoint;
+    const bool traced = spec.has_raw_payload();
     const uint64_t ip = hit.stack.empty() ? 0 : address_in(hit.stack[0]);
     RecordBytes record;
     put(record, SampleHead{{}, id, ip, hit.pid, hit.where.tid, hit.where.time});
@@ -207,7 +207,7 @@ class ScenarioRun final : public Machine {
     }
     if (traced) {
       Values values = hit.values;
-      values.emplace("common_pid", hit.where.tid);
+      if (spec.schema->find("common_pid") != nullptr) values.emplace("common_pid", hit.where.tid);
       RecordBytes payload = encode_payload(*spec.schema, values);
       payload.resize((payload.size() + 4 + 7) / 8 * 8 - 4);
       put(record, static_cast<uint32_t>(payload.size()));

@@ -102,8 +102,9 @@ RecordBytes encode_payload(const Schema& schema, const Values& values) {
       for (size_t i = 0; i < numbers->size(); ++i) {
         std::memcpy(at + i * field->element_size, &(*numbers)[i], field->element_size);
       }
-    } else if (const auto& text = std::get<std::string>(value);
-               field->place == Field::Place::kInline) {
+    } else if (const auto& text = std::get<std::string>(value); field->size == 0) {
+      payload.insert(payload.end(), as_bytes(text).begin(), as_bytes(text).end());
+    } else if (field->place == Field::Place::kInline) {
       std::memcpy(at, text.data(), std::min<size_t>(text.size(), field->size));
     } else {
       store(at, static_cast<uint32_t>((text.size() + 1) << 16 | payload.size()));

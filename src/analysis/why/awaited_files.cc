@@ -28,11 +28,11 @@ std::string unix_path_of(std::string_view address) {
 }
 
 DescriptorName inet_name_of(const AwaitedFile& file, std::string_view protocol) {
-  const bool is_tcp = protocol.starts_with("TCP") || protocol.starts_with("MPTCP");
-  if (!is_tcp && !protocol.starts_with("UDP")) return name_other_socket(protocol, file.inode);
-  const bool serves = is_tcp ? (file.flags & kAwaitedBacklog) != 0
-                             : (file.flags & kAwaitedBound) != 0 && file.peer_port == 0;
-  return name_inet_socket(is_tcp ? "tcp" : "udp", {std::to_array(file.local), file.local_port},
+  const std::string_view family = inet_family_of(protocol);
+  if (family.empty()) return name_other_socket(protocol, file.inode);
+  const bool serves = family == "tcp" ? (file.flags & kAwaitedBacklog) != 0
+                                      : (file.flags & kAwaitedBound) != 0 && file.peer_port == 0;
+  return name_inet_socket(family, {std::to_array(file.local), file.local_port},
                           {std::to_array(file.peer), file.peer_port}, serves);
 }
 
