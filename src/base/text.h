@@ -32,6 +32,9 @@ std::optional<T> parse_integer(std::string_view text, int base = 10) {
   return value;
 }
 
+// Two lower-case digits for each byte.
+std::string hex_of(std::string_view bytes);
+
 // Shell patterns: *, ?, [a-z], [!x] and [^x]. A backslash makes the next byte literal.
 bool glob_match(std::string_view pattern, std::string_view text);
 bool has_wildcard(std::string_view text);

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/regular_file.h"
+#include "base/text.h"
 #include "elf/dwarf_cursor.h"
 
 namespace ringside {

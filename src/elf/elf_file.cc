@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/bytes.h"
+#include "base/text.h"
 
 namespace ringside {
 namespace {
@@ -219,12 +220,6 @@ std::string ElfFile::build_id() const {
     if (!id.empty()) return id;
   }
   return {};
-}
-
-std::string hex_of(std::string_view bytes) {
-  std::string hex;
-  for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
-  return hex;
 }
 
 std::string_view string_in(std::string_view table, uint64_t offset) {

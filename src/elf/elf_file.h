@@ -95,8 +95,6 @@ class ElfFile {
   LoadLayout layout_;
 };
 
-std::string hex_of(std::string_view bytes);
-
 // The NUL-ended string at `offset` of a string table; empty if that is outside.
 std::string_view string_in(std::string_view table, uint64_t offset);
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/bytes.h"
 #include "base/text.h"
@@ -55,6 +56,7 @@ std::vector<UsdtSite> read_usdt_sites(const ElfFile& file) {
   const std::string notes = file.contents(file.section(".note.stapsdt"));
   const auto padded = [](size_t size) { return (size + 3) / 4 * 4; };
   std::vector<UsdtSite> sites;
+  std::set<std::pair<uint64_t, std::string>> seen;
   for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.size();) {
     const auto header = load<Elf64_Nhdr>(&notes[at]);
     const size_t body = at + sizeof header + padded(header.n_namesz);
@@ -62,10 +64,7 @@ std::vector<UsdtSite> read_usdt_sites(const ElfFile& file) {
     if (header.n_type == kUsdtNoteType && string_in(notes, at + sizeof header) == "stapsdt") {
       auto site = parse_usdt_note(file, std::string_view(notes).substr(body, header.n_descsz));
       // Folding identical functions can leave two notes for one instruction.
-      const auto is_same = [&](const UsdtSite& known) {
-        return known.address == site->address && known.full_name() == site->full_name();
-      };
-      if (site && std::none_of(sites.begin(), sites.end(), is_same)) sites.push_back(*site);
+      if (site && seen.emplace(site->address, site->full_name()).second) sites.push_back(*site);
     }
     at = body + padded(header.n_descsz);
   }

@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "base/text.h"
-#include "elf/elf_file.h"
 #include "report/table.h"
 #include "sql/event_table.h"
 

@@ -1,5 +1,6 @@
 #include "analysis/why/causes.h"
 
+#include "analysis/lasting_stack.h"
 #include "analysis/why/awaited_files.h"
 #include "analysis/why/timed_fact.h"
 #include "event/syscall_names.h"
@@ -88,7 +89,7 @@ Cause Causes::of_block(const Event& event, Thread& thread) {
   } else if (events_.sees_closes && arguments) {
     name_descriptor(cause, known->second, *arguments, thread, event.time);
   }
-  cause.stack = lasting(event.stack);
+  cause.stack = lasting_stack(event.stack);
   if (cause.reason == Reason::kSemaphore && arguments) thread.semaphore = (*arguments)[0];
   return cause;
 }
@@ -169,7 +170,7 @@ Other Causes::waker(const Event& event, StackId stack, uint64_t flags, const Cau
   const Tasks& tasks = context_.system.tasks;
   const auto running_task = [&] {
     return Other{tasks.is_followed(event.tid) ? Agent::kTarget : Agent::kTask, event.pid,
-                 texts_.intern(tasks.name(event.tid)), lasting(stack)};
+                 texts_.intern(tasks.name(event.tid)), lasting_stack(stack)};
   };
   if ((flags & (kInHardInterrupt | kInSoftInterrupt)) == 0) {
     return event.tid != 0 ? running_task() : Other{Agent::kInterrupt};

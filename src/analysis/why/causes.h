@@ -36,10 +36,6 @@ class Causes {
   // So the descriptor that was polled is a listening socket.
   bool wakes_listener(StackId waker);
 
-  StackId lasting(StackId stack) const {
-    return Stacks::is_transient(stack) ? StackId::kNone : stack;
-  }
-
  private:
   struct Known {
     WaitReading reading;

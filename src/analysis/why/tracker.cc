@@ -1,5 +1,7 @@
 #include "analysis/why/tracker.h"
 
+#include "analysis/lasting_stack.h"
+
 // What each event means for a thread. tracker_spans.cc does the accounting.
 namespace ringside::why {
 namespace {
@@ -55,7 +57,7 @@ void Tracker::on_event(const Event& event) {
         const bool blocks = events_.letters.of(static_cast<uint64_t>(second())) != 'R';
         thread->leaving =
             blocks ? causes_.of_block(event, *thread)
-                   : Cause{.reason = Reason::kNotSeen, .stack = causes_.lasting(event.stack)};
+                   : Cause{.reason = Reason::kNotSeen, .stack = lasting_stack(event.stack)};
       }
       break;
     case Role::kWaking:
@@ -82,7 +84,7 @@ void Tracker::on_event(const Event& event) {
       break;
     case Role::kSample:
       if (Thread* thread = thread_at(event.tid, event.time)) {
-        ledger.add_sample(thread->id, causes_.lasting(event.stack));
+        ledger.add_sample(thread->id, lasting_stack(event.stack));
       }
       break;
     case Role::kTimer:
@@ -199,7 +201,7 @@ void Tracker::on_waking(Thread& thread, const Event& event, const Events::Slot& 
   if (knows_more) {
     waker.time = event.time;
     waker.detail = detail;
-    waker.stack = causes_.lasting(event.stack);
+    waker.stack = lasting_stack(event.stack);
   }
   if (slot.role != Events::Role::kWakerStack) {
     waker.interrupts = static_cast<uint64_t>(slot.second->integer(event.payload)) &
