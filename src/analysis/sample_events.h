@@ -2,6 +2,7 @@
 
 #include "analysis/options.h"
 #include "event/catalog.h"
+#include "event/event.h"
 #include "event/plan.h"
 
 // Events that come from a counter and not from a tracepoint.
