@@ -57,6 +57,7 @@ def bench_why(runs: int) -> None:
             tools: dict[str, Words] = {
                 "alone": [],
                 "ringside why": [RINGSIDE, "why", "-p", pid],
+                "ringside why --no-bpf": [RINGSIDE, "why", "--no-bpf", "-p", pid],
                 "perf sched record -g": [
                     *("perf", "sched", "record", "-g", "--no-buildid", "-o", "perf.data"),
                     *("-p", pid),

@@ -29,6 +29,17 @@ as_root() {
   fi
 }
 
+# Under sudo, a user's checkout is built as that user. Else later builds would need root too.
+as_builder() {
+  local folder=$root/build
+  [[ -d $folder ]] || folder=$root
+  if ((EUID == 0)) && [[ ${SUDO_UID:-0} != 0 && $(stat -c %u "$folder") == "$SUDO_UID" ]]; then
+    runuser -u "$SUDO_USER" -- "$@"
+  else
+    "$@"
+  fi
+}
+
 install_missing() {
   local package missing=()
   if ! command -v dpkg-query > /dev/null; then
@@ -57,19 +68,19 @@ install_test_tools() {
   # The guest's kernel is downloaded by name.
   apt-cache show linux-image-amd64 &> /dev/null || as_root apt-get update -qq
   [[ $root/node_modules/.package-lock.json -nt $root/package-lock.json ]] ||
-    (cd "$root" && npm ci --no-audit --no-fund --loglevel=error)
+    (cd "$root" && as_builder npm ci --no-audit --no-fund --loglevel=error)
 }
 
 # configure FOLDER [CMAKE OPTION...]
 configure() {
-  cmake -S "$root" -B "$root/$1" -G Ninja --log-level=WARNING "${@:2}" > /dev/null
+  as_builder cmake -S "$root" -B "$root/$1" -G Ninja --log-level=WARNING "${@:2}" > /dev/null
 }
 
 # Two scripts may call it at once.
 build_with_tests() (
   exec 9< "$root/CMakeLists.txt" && flock 9
   configure build -DRINGSIDE_TESTS=ON -DRINGSIDE_WERROR="${CI:-OFF}"
-  ninja -C "$root/build" | tail -n 40
+  as_builder ninja -C "$root/build" | tail -n 40
 )
 
 # build_sanitized FOLDER LEVEL TARGET...: with ASan, UBSan and the fuzzer's coverage, at -OLEVEL.
@@ -77,5 +88,5 @@ build_sanitized() {
   # A folder keeps the compiler that it was first configured with.
   grep -qs '^CMAKE_CXX_COMPILER:.*clang' "$root/$1/CMakeCache.txt" || rm -f "$root/$1/CMakeCache.txt"
   CXX=clang++ configure "$1" -DRINGSIDE_TESTS=ON -DRINGSIDE_SANITIZE=ON -DRINGSIDE_SANITIZE_LEVEL="$2"
-  ninja -C "$root/$1" "${@:3}" | tail -n 40
+  as_builder ninja -C "$root/$1" "${@:3}" | tail -n 40
 }
