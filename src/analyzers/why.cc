@@ -75,7 +75,7 @@ class Why final : public Analyzer {
     why::report_text(told, context_->verbosity > 0, context_->report);
     why::report_tables(told, context_->report);
     if (profile_) why::add_to_profile(told, *profile_);
-    tracker_->ledger.clear();
+    tracker_->clear();
   }
 
   void on_tick(const Interval& so_far) override {
@@ -90,6 +90,9 @@ class Why final : public Analyzer {
     accounts.add("details_dropped", "waits kept without their details", ledger.details_dropped());
     accounts.add("descriptors_unnamed", "waits whose descriptors went unnamed, at a limit",
                  tracker_->descriptors.dropped());
+    accounts.add("wakers_without_stacks", "short waits without their wakers' stacks",
+                 tracker_->wakers_without_stacks());
+    accounts.add("names_dropped", "names beyond the limit", tracker_->texts.overflowed());
     if (profile_) {
       accounts.add("stacks_merged", "stacks merged at the profile's limit", profile_->overflowed());
     }

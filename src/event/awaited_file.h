@@ -17,9 +17,9 @@ enum AwaitedKind {
 enum AwaitedFlag {
   kAwaitedToWrite = 1,  // by a poll
   kAwaitedDeleted = 2,
-  kAwaitedCut = 4,      // the outer components are missing
-  kAwaitedBacklog = 8,  // it listens, or was accepted from one that did
-  kAwaitedBound = 16,   // to a port that the program chose
+  kAwaitedCut = 4,       // the outer components are missing
+  kAwaitedAccepted = 8,  // TCP: it listens, or came to a socket that did
+  kAwaitedBound = 16,    // to a port that the program chose
 };
 
 // Its `names` follow, each with its NUL.
@@ -33,5 +33,5 @@ struct AwaitedFile {
   __u8 peer[16];
   __u16 local_port;
   __u16 peer_port;
-  __u32 reserved;
+  __u32 file_system;  // kAwaitedAnonymous: its magic number
 };

@@ -15,8 +15,8 @@ inline constexpr std::string_view kFact = "wait-watch";
 inline constexpr const char* kBlockProgram = "on_block";
 // Gets an AwaitedFile as a target blocks in a call on a descriptor, or in a poll of one.
 inline constexpr const char* kFilesMap = "files";
-// Gets the id of a target that is woken, in the waker. The same waker, waking the same thread from
-// the same place, gives one a millisecond at most. So every longer wait has one.
+// Gets the id of a target that is woken, in the waker. After a burst of a thousand, one kind of
+// wakeup of one thread gives one a millisecond. So every longer wait has one.
 inline constexpr const char* kWakersMap = "wakers";
 
 // Its first argument is a descriptor that it can wait on.

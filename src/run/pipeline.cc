@@ -159,7 +159,7 @@ inline void Pipeline::on_sample(Record record, Merger::Standing standing) {
   if (binding.spec->names_ip) stack_capture_.learn_mappings(event.pid);
   event.stack = StackId::kNone;
   if (binding.spec->stack.wanted()) {
-    event.stack = stack_capture_.capture(event, channel->spec, binding.spec->stack, stack);
+    event.stack = stack_capture_.capture(event, channel->spec, *binding.spec, stack);
   }
   deliver(event, channel->spec, standing.late);
 }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "event/bpf_frames.h"
 #include "event/channel.h"
 #include "event/plan.h"
 #include "run/machine.h"
@@ -12,11 +13,12 @@ namespace ringside {
 // Gets a sample what its unwinding needs: its process's mappings, and its long stack copy.
 class StackCapture {
  public:
-  StackCapture(System& system, Machine& machine) : system_(system), machine_(machine) {}
+  StackCapture(System& system, Machine& machine)
+      : system_(system), machine_(machine), bpf_frames_(system.kernel_symbols) {}
 
   // A sample of Channel::Role::kStackCopy. It waits for the next event of its CPU.
   void keep_copy(const Event& event, uint32_t spec, const RawStack& stack);
-  StackId capture(const Event& event, uint32_t spec, const StackRequest& request, RawStack stack);
+  StackId capture(const Event& event, uint32_t index, const EventSpec& spec, RawStack stack);
   // Reads them from /proc, unless records have told them.
   void learn_mappings(int pid);
 
@@ -30,10 +32,13 @@ class StackCapture {
   };
 
   Copy& copy_of(int cpu);
+  Bytes without_bpf_frames(Bytes callchain);
 
   System& system_;
   Machine& machine_;
   std::vector<Copy> copies_;
+  BpfFrames bpf_frames_;
+  RecordBytes shortened_chain_;
 };
 
 }  // namespace ringside

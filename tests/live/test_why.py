@@ -303,7 +303,7 @@ def test_each_kind_of_descriptor_is_named_though_closed_at_once(tmp_path):
     words = ["--record", "why.rs", "--", sys.executable, DESCRIPTOR_WAITS]
     lines = why(*words, cwd=tmp_path)
     expected = {tuple(each) for each in json.loads((tmp_path / "expected").read_text())}
-    assert len(expected) == 13 and not expected - objects_and_idleness(lines)
+    assert len(expected) == 15 and not expected - objects_and_idleness(lines)
     replayed = why("--replay", "why.rs", cwd=tmp_path)
     assert replayed.rows("blocked_on") == lines.rows("blocked_on")
 
@@ -311,20 +311,31 @@ def test_each_kind_of_descriptor_is_named_though_closed_at_once(tmp_path):
 def test_proc_names_descriptors_as_bpf_does(tmp_path):
     lines = why("--no-bpf", "--", sys.executable, DESCRIPTOR_WAITS, "slowly", cwd=tmp_path)
     expected = {tuple(each) for each in json.loads((tmp_path / "expected").read_text())}
-    assert len(expected) == 12 and not expected - objects_and_idleness(lines)
+    assert len(expected) == 14 and not expected - objects_and_idleness(lines)
 
 
-def test_short_waits_are_told_by_the_wakers_that_were_measured(start, tmp_path):
-    server = busy_redis(start, tmp_path, URGENT, clients=1)
-    recording = tmp_path / "why.rs"
-    lines = why("-p", server.pid, "--duration", "500ms", "--record", recording)
-    waits = [row for row in lines.rows("blocked_on") if row["thread"] == "redis-server"]
-    by_client = [row for row in waits if row["waker"] == "redis-benchmark"]
-    assert sum(row["count"] for row in by_client) > 0.9 * sum(row["count"] for row in waits)
-    assert all("tcp_sendmsg" in symbols(row["waker_stack"]) for row in by_client)
-    events = Lines(ringside("why", "--json", "-vv", "--replay", recording).stdout).events
-    stacks = [e for e in events if e["event"] == "waker" and e["comm"] == "redis-benchmark"]
-    assert 0 < len(stacks) < 550
+def test_a_busy_thread_has_the_stacks_of_only_some_wakers(start):
+    server = start(*on(LAST_CPU), sys.executable, "-c", SLOW_SERVER.replace("time.sleep(0.05)", ""))
+    port = read_until(server.stdout, "ready").split()[0]
+    client = start(*on(LAST_CPU), "sh", "-c", f"read go; exec {STALLS} peer {port} 20000")
+    tracer = start(*WHY, "--json", "-v", "-p", server.pid).tracing()
+    client.stdin.write(b"\n")
+    lines = Lines(tracer.finish()[0])
+    waits = [row for row in lines.rows("blocked_on") if row["syscall"] == "recvfrom"]
+    by_client = [row for row in waits if row["waker_pid"] == client.pid]
+    measured = [row for row in by_client if row["waker_stack"]]
+
+    def count(rows):
+        return sum(row["count"] for row in rows)
+
+    assert count(by_client) > 0.95 * count(waits) > 5000
+    assert count(waits) - count(measured) == pytest.approx(
+        lines.summary["wakers_without_stacks"], abs=0.05 * count(waits)
+    )
+    seconds = lines.rows("unexplained")[0]["duration_ns"] / 1e9
+    assert 1000 <= count(measured) <= 1100 * (1 + seconds)
+    for row in measured:
+        assert "tcp_" in symbols(row["waker_stack"]) and "bpf" not in symbols(row["waker_stack"])
 
 
 def test_than_follows_the_chain_and_a_replay_says_the_same(tmp_path, either_way):
@@ -403,7 +414,7 @@ def test_on_the_older_kernel(guest):
     disk = [row for row in read.rows("blocked_on") if row["object"] == "/dev/vda"][0]
     assert (disk["reason"], disk["syscall"], disk["waker"]) == ("disk read", "read", "the disk")
     expected = {tuple(each) for each in json.loads(guest.run("cat /tmp/expected").stdout)}
-    assert len(expected) == 12 and not expected - objects_and_idleness(named)
+    assert len(expected) == 14 and not expected - objects_and_idleness(named)
 
 
 @pytest.mark.parametrize(

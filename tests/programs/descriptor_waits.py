@@ -9,6 +9,7 @@ import json
 import os
 import select
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -58,7 +59,7 @@ def files():
 
 
 def tcp(family, host, written):
-    with socket.create_server((host, 0), family=family) as listener:
+    with socket.create_server((host, 0), family=family, backlog=0) as listener:
         port = listener.getsockname()[1]
         with socket.create_connection((host, port)) as client, listener.accept()[0] as served:
             receive(f"tcp peer {written}:{port}", False, client, served)
@@ -92,11 +93,19 @@ def unix(address, name):
                 os.remove(address)
 
 
-def counter():
-    fd, poll = os.eventfd(0), select.poll()
+def poll_of(fd, release):
+    poll = select.poll()
     poll.register(fd, select.POLLIN)
-    block("anon_inode:[eventfd]", False, poll.poll, lambda: os.eventfd_write(fd, 1))
+    block(os.readlink(f"/proc/self/fd/{fd}"), False, poll.poll, release)
     os.close(fd)
+
+
+def pathless():
+    counter = os.eventfd(0)
+    poll_of(counter, lambda: os.eventfd_write(counter, 1))
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        poll_of(os.pidfd_open(child.pid), child.stdin.close)
+    lock(f"/proc/self/fd/{os.memfd_create('m')}", "/memfd:m (deleted)")
 
 
 files()
@@ -105,6 +114,6 @@ tcp(socket.AF_INET6, "::1", "[::1]")
 udp()
 unix("a.sock", "a.sock")
 unix(f"\0waits-{os.getpid()}", f"@waits-{os.getpid()}")
-counter()
+pathless()
 with open("expected", "w") as file:
     json.dump(expected, file)

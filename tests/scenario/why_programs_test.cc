@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "analysis/why/descriptors.h"
 #include "event/awaited_file.h"
 #include "scenario/why_story.h"
 
@@ -57,23 +58,63 @@ TEST(WhyPrograms, AFileIsNotGivenToAWaitThatHasNone) {
   EXPECT_TOLD(story.told(10), "app waited in a page fault, in read\n");
 }
 
-TEST(WhyPrograms, AWakeupWithNoStackIsToldAsTheLastOfItsWaker) {
-  const WhyStory::Functions sent = {"net_rx_action", "do_softirq", "tcp_sendmsg"};
+// Each waker, with or without a stack, and the number of its waits.
+std::map<std::string, int> wakers_told(ProgramsStory& story, Nanos end_ms) {
+  std::map<std::string, int> counts;
+  const std::string table = story.table(end_ms, "blocked_on");
+  for (size_t at = table.find(R"("count":)"); at != table.npos;) {
+    const size_t next = table.find(R"("count":)", at + 1);
+    const std::string row = table.substr(at, next - at);
+    const std::string waker = row.substr(row.find(R"("waker":")") + 9);
+    const bool has_stack = row.find("tcp_sendmsg") != row.npos;
+    counts[waker.substr(0, waker.find('"')) + (has_stack ? " from" : "")] +=
+        std::stoi(row.substr(8));
+    at = next;
+  }
+  return counts;
+}
+
+TEST(WhyPrograms, ASoftInterruptWithNoStackIsToldAsTheRecentOnesOfItsTask) {
   for (const int offset : {-1, 1}) {
     ProgramsStory story;
-    story.wait_for(10, 20, sent, offset);
+    story.wait_for(10, 20, {"net_rx_action", "do_softirq", "tcp_sendmsg"}, offset);
     story.wait_for(20, 20, {});
     story.wait_for(30, 30, {});
     story.wait_for(200, 20, {});
-    std::map<std::string, std::string> counts;
-    for (const std::string_view row : split(story.table(210, "blocked_on"), '{')) {
-      const size_t count = row.find(R"("count":)");
-      if (count == row.npos) continue;
-      const std::string_view waker = row.substr(row.find(R"("waker":")") + 9);
-      counts[std::string(waker.substr(0, waker.find('"')))] += row.substr(count + 8, 1);
-    }
-    EXPECT_EQ(counts, (decltype(counts){{"hog", "2"}, {"a soft interrupt", "2"}}));
+    const std::map<std::string, int> expected = {
+        {"hog from", 1}, {"hog", 1}, {"a soft interrupt", 2}};
+    EXPECT_EQ(wakers_told(story, 210), expected);
+    EXPECT_TOLD(story.outcome.out, R"("wakers_without_stacks":3)");
   }
+}
+
+TEST(WhyPrograms, SoftInterruptsThatDisagreeStandForNoOther) {
+  ProgramsStory story;
+  story.wait_for(10, 20, {"net_rx_action", "asm_common_interrupt"});
+  story.wait_for(20, 20, {"net_rx_action", "do_softirq", "tcp_sendmsg"});
+  story.wait_for(30, 20, {});
+  const std::map<std::string, int> expected = {
+      {"the network", 1}, {"hog from", 1}, {"a soft interrupt", 1}};
+  EXPECT_EQ(wakers_told(story, 40), expected);
+}
+
+TEST(WhyPrograms, NamesOutlastTheClearingOnlyWhileTheyAreUsed) {
+  FakeCatalog catalog;
+  why::Descriptors descriptors(catalog);
+  const why::DescriptorId kept = descriptors.adopt({"kept"});
+  why::DescriptorId last = 0;
+  for (int i = 1; i <= 100'000; ++i) last = descriptors.adopt({fmt::format("client {}", i), true});
+  EXPECT_EQ(descriptors.dropped(), 1U);
+  EXPECT_EQ(descriptors.describe(last, 0).name, "");
+  EXPECT_TRUE(descriptors.describe(last, 0).accepted);
+  EXPECT_EQ(descriptors.adopt({"kept"}), kept);
+
+  ASSERT_TRUE(descriptors.wants_clearing());
+  descriptors.keep_only({kept});
+  EXPECT_EQ(descriptors.describe(kept, 0).name, "kept");
+  EXPECT_EQ(descriptors.describe(kept + 1, 0).name, "");
+  EXPECT_EQ(descriptors.describe(descriptors.adopt({"client 1", true}), 0).name, "client 1");
+  EXPECT_EQ(descriptors.dropped(), 1U);
 }
 
 }  // namespace

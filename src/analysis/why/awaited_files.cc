@@ -1,5 +1,7 @@
 #include "analysis/why/awaited_files.h"
 
+#include <linux/magic.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -27,10 +29,18 @@ std::string unix_path_of(std::string_view address) {
   return path;
 }
 
+// As /proc has it.
+std::string anonymous_name_of(const AwaitedFile& file, std::string_view name) {
+  constexpr uint32_t kPidFileSystem = 0x50494446;
+  if (file.file_system == ANON_INODE_FS_MAGIC) return fmt::format("anon_inode:{}", name);
+  if (file.file_system == kPidFileSystem) return "anon_inode:[pidfd]";
+  return name == "/" ? "" : fmt::format("/{} (deleted)", name);
+}
+
 DescriptorName inet_name_of(const AwaitedFile& file, std::string_view protocol) {
   const std::string_view family = inet_family_of(protocol);
   if (family.empty()) return name_other_socket(protocol, file.inode);
-  const bool serves = family == "tcp" ? (file.flags & kAwaitedBacklog) != 0
+  const bool serves = family == "tcp" ? (file.flags & kAwaitedAccepted) != 0
                                       : (file.flags & kAwaitedBound) != 0 && file.peer_port == 0;
   return name_inet_socket(family, {std::to_array(file.local), file.local_port},
                           {std::to_array(file.peer), file.peer_port}, serves);
@@ -43,7 +53,7 @@ DescriptorName awaited_name_of(const AwaitedFile& file, std::string_view names) 
     case kAwaitedPipe:
       return {fmt::format("pipe:[{}]", file.inode)};
     case kAwaitedAnonymous:
-      return {fmt::format("anon_inode:{}", first_name(names))};
+      return {anonymous_name_of(file, first_name(names))};
     case kAwaitedInet:
       return inet_name_of(file, first_name(names));
     case kAwaitedUnix:
@@ -69,6 +79,7 @@ Result<const Schema*> define_awaited_file(Catalog& catalog) {
                            {"u8 peer[16]", offsetof(AwaitedFile, peer), 16},
                            {"u16 local_port", offsetof(AwaitedFile, local_port), 2},
                            {"u16 peer_port", offsetof(AwaitedFile, peer_port), 2},
+                           {"u32 file_system", offsetof(AwaitedFile, file_system), 4},
                            {"char names[]", sizeof(AwaitedFile), 0}},
                           R"("pid=%d kind=%u inode=%llu", REC->pid, REC->kind, REC->inode)"));
 }

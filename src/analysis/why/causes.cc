@@ -47,10 +47,10 @@ void Causes::on_awaited_file(Bytes payload, Thread& thread) {
   Thread::Awaited& awaited = thread.awaited;
   if (!std::exchange(awaited.is_due, false) || thread.phase != Thread::Phase::kBlocked) return;
   if (as_text(payload) != awaited.payload) {
-    const std::optional<Awaited> file = read_awaited_file(payload);
+    std::optional<Awaited> file = read_awaited_file(payload);
     if (!file) return;
     awaited.payload = as_text(payload);
-    awaited.descriptor = descriptors_.adopt(file->name);
+    awaited.descriptor = descriptors_.adopt(std::move(file->name));
     awaited.to_write = file->to_write;
   }
   thread.leaving.descriptor = awaited.descriptor;

@@ -8,7 +8,9 @@ namespace ringside::why {
 namespace {
 
 constexpr size_t kMostDescriptors = 1'000'000;
-constexpr size_t kMostAdopted = 100'000;
+constexpr size_t kMostNames = 100'000;
+// A chain of wakers can lead to a wait of an earlier report.
+constexpr size_t kNamesAlwaysKept = 1024;
 // Naming a socket reads a table of all of them. Beyond a first burst, it gets 2% of the time.
 constexpr Nanos kNamingShare = 50;
 constexpr Nanos kNamingBurst = 5 * kSecond;
@@ -19,22 +21,50 @@ constexpr Nanos kDearestNaming = 20 * kMillisecond;
 
 }  // namespace
 
-DescriptorId Descriptors::adopt(const DescriptorName& name) {
-  std::string_view text = name.text;
-  if (adopted_.size() >= kMostAdopted && !adopted_.contains({text, name.accepted})) {
+const Descriptors::Entry& Descriptors::entry_of(DescriptorId id) const {
+  const auto found = entries_.find(id);
+  return found != entries_.end() ? found->second : entries_.at(kNoDescriptor);
+}
+
+Descriptors::Description Descriptors::describe(DescriptorId id, Nanos now) const {
+  const Entry& entry = entry_of(id);
+  if (now < entry.read_at) return {entry.opened_as};
+  return {entry.name.text.empty() ? entry.opened_as : entry.name.text, entry.name.accepted};
+}
+
+DescriptorId Descriptors::add(Entry entry) {
+  while (entries_.contains(++last_id_)) continue;
+  entries_.emplace(last_id_, std::move(entry));
+  return last_id_;
+}
+
+DescriptorId Descriptors::adopt(DescriptorName name) {
+  if (entries_.size() > kMostNames && !adopted_.contains({name.text, name.accepted})) {
     // With no name, it still tells waiting for a client from a stall.
-    text = {};
+    name = {.accepted = name.accepted};
     ++dropped_;
   }
-  const TextId text_id = texts_.intern(text);
-  const auto [known, is_new] = adopted_.try_emplace({texts_.text(text_id), name.accepted},
-                                                    static_cast<DescriptorId>(entries_.size()));
-  if (is_new) entries_.push_back({{text_id, name.accepted, name.is_local && !text.empty()}});
-  return known->second;
+  if (const auto known = adopted_.find({name.text, name.accepted}); known != adopted_.end()) {
+    return known->second;
+  }
+  const DescriptorId id = add({std::move(name)});
+  const DescriptorName& kept = entry_of(id).name;
+  return adopted_[{kept.text, kept.accepted}] = id;
+}
+
+bool Descriptors::wants_clearing() const { return entries_.size() > kNamesAlwaysKept; }
+
+void Descriptors::keep_only(const absl::flat_hash_set<DescriptorId>& used) {
+  const auto is_unused = [&](DescriptorId id) { return id != kNoDescriptor && !used.contains(id); };
+  absl::erase_if(adopted_, [&](const auto& each) { return is_unused(each.second); });
+  absl::erase_if(entries_, [&](const auto& each) { return is_unused(each.first); });
+  for (auto& [key, open] : open_) {
+    if (is_unused(open.id)) open = {.path = std::move(open.path)};
+  }
 }
 
 DescriptorId Descriptors::find(int pid, int tid, uint32_t fd, Nanos now) {
-  if (entries_.size() >= kMostDescriptors || open_.size() >= kMostDescriptors) {
+  if (entries_.size() > kMostNames || open_.size() >= kMostDescriptors) {
     ++dropped_;
     return kNoDescriptor;
   }
@@ -44,16 +74,15 @@ DescriptorId Descriptors::find(int pid, int tid, uint32_t fd, Nanos now) {
   std::optional<Entry> entry = affordable ? ask(tid, fd, now) : std::nullopt;
   if (affordable) open.next_asking = now + (entry ? kNameLasts : kNameLasts / 20);
   if (open.id != kNoDescriptor) {
-    const Entry& old = entries_[open.id];
-    if (!entry || old.read_at > now || entry->description.name == old.description.name)
-      return open.id;
+    const Entry& old = entry_of(open.id);
+    if (!entry || old.read_at > now || entry->name.text == old.name.text) return open.id;
   } else if (!entry && open.path.empty()) {
     dropped_ += affordable ? 0 : 1;
     return kNoDescriptor;
   }
-  entries_.push_back(entry.value_or(Entry{}));
-  entries_.back().opened_as = texts_.intern(open.path);
-  return open.id = static_cast<DescriptorId>(entries_.size() - 1);
+  Entry made = std::move(entry).value_or(Entry{});
+  made.opened_as = open.path;
+  return open.id = add(std::move(made));
 }
 
 void Descriptors::on_open(int pid, uint32_t fd, std::string_view path, Nanos now) {
@@ -76,13 +105,14 @@ std::optional<Descriptors::Entry> Descriptors::ask(int tid, uint32_t fd, Nanos n
   const std::string_view text = fact->text;
   const std::string_view traits = text.substr(0, text.find('\n'));
   const std::string_view name = text.substr(std::min(traits.size() + 1, text.size()));
-  return Entry{{texts_.intern(name), traits.find("accepted") != traits.npos,
+  return Entry{{std::string(name), traits.find("accepted") != traits.npos,
                 traits.find("local") != traits.npos},
                fact->answered};
 }
 
 void Descriptors::retire(DescriptorId id, Nanos now) {
-  if (now <= entries_[id].read_at) entries_[id] = {.opened_as = entries_[id].opened_as};
+  Entry& entry = entries_.at(id);
+  if (now <= entry.read_at) entry = {.opened_as = std::move(entry.opened_as)};
 }
 
 void Descriptors::on_close(int pid, uint32_t first, uint32_t last, Nanos now) {

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
 
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "analysis/why/cause.h"
-#include "base/interner.h"
 #include "event/catalog.h"
 #include "event/socket_names.h"
 
@@ -25,15 +25,14 @@ namespace ringside::why {
 class Descriptors {
  public:
   struct Description {
-    TextId name = 0;        // empty if unknown
+    std::string_view name;  // empty if unknown; it lasts until keep_only()
     bool accepted = false;  // a connection that came to a listening socket
-    bool is_local = false;  // its peer is on loopback
   };
 
-  Descriptors(Catalog& catalog, Interner& texts) : catalog_(catalog), texts_(texts) {}
+  explicit Descriptors(Catalog& catalog) : catalog_(catalog) {}
 
   // For a name that was read as the thread blocked, and so needs no confirming.
-  DescriptorId adopt(const DescriptorName& name);
+  DescriptorId adopt(DescriptorName name);
 
   DescriptorId find(int pid, int tid, uint32_t fd, Nanos now);
   void on_open(int pid, uint32_t fd, std::string_view path, Nanos now);
@@ -45,21 +44,21 @@ class Descriptors {
   void distrust(Nanos now);
 
   // As far as the events up to `now` bear it out.
-  Description describe(DescriptorId id, Nanos now) const {
-    const Entry& entry = entries_[id];
-    return now >= entry.read_at && entry.description.name != 0 ? entry.description
-                                                               : Description{entry.opened_as};
-  }
-  Nanos confirmed_at(DescriptorId id) const { return entries_[id].read_at; }
+  Description describe(DescriptorId id, Nanos now) const;
+  Nanos confirmed_at(DescriptorId id) const { return entry_of(id).read_at; }
   // Not yet confirmed, so only a hint.
-  bool seems_local(DescriptorId id) const { return entries_[id].description.is_local; }
+  bool seems_local(DescriptorId id) const { return entry_of(id).name.is_local; }
   uint64_t dropped() const { return dropped_; }
+
+  // A server has a new name with each connection. Other ids then have none.
+  bool wants_clearing() const;
+  void keep_only(const absl::flat_hash_set<DescriptorId>& used);
 
  private:
   struct Entry {
-    Description description;
+    DescriptorName name;
     Nanos read_at = 0;
-    TextId opened_as = 0;
+    std::string opened_as;
   };
 
   struct Open {
@@ -68,13 +67,16 @@ class Descriptors {
     std::string path;
   };
 
+  const Entry& entry_of(DescriptorId id) const;
+  DescriptorId add(Entry entry);
   std::optional<Entry> ask(int tid, uint32_t fd, Nanos now);
   void retire(DescriptorId id, Nanos now);
 
   Catalog& catalog_;
-  Interner& texts_;
-  std::vector<Entry> entries_{1};
+  absl::node_hash_map<DescriptorId, Entry> entries_{{kNoDescriptor, {}}};
+  DescriptorId last_id_ = kNoDescriptor;
   std::map<std::pair<int, uint32_t>, Open> open_;
+  // By name, and whether it was accepted. The names are those of the entries.
   absl::flat_hash_map<std::pair<std::string_view, bool>, DescriptorId> adopted_;
   Nanos paid_until_ = 0;
   uint64_t dropped_ = 0;

@@ -150,7 +150,7 @@ void report_blocks(const Told& told, Report& report) {
         .add(tally.longest);
     row.add(told.summary.groups[entry->group].name).add(int{entry->idle});
     add_optional(row, told.wording.text(entry->cause.call));
-    add_optional(row, told.wording.text(entry->object));
+    add_optional(row, entry->object);
     if (other.is_task()) {
       row.add(told.wording.text(other.name)).add(other.pid);
     } else {

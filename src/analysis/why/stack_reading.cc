@@ -154,12 +154,11 @@ Reason reason_of(const StackView& stack, std::string_view call) {
 }  // namespace
 
 bool is_plumbing(std::string_view function) {
-  return is_any_of(
-      function,
-      "*schedule schedule_* io_schedule* perf_trace_* __traceiter_* trace_* "
-      "bpf_* __bpf_trace_* *wake_up* *wake_function wake_page_function pollwake wait_woken "
-      "*wait_for_comp* *wait_for_common* "
-      "do_syscall_* entry_* *_sys_call");
+  return is_any_of(function,
+                   "*schedule schedule_* io_schedule* perf_trace_* __traceiter_* trace_* "
+                   "*wake_up* *wake_function wake_page_function pollwake wait_woken "
+                   "*wait_for_comp* *wait_for_common* "
+                   "do_syscall_* entry_* *_sys_call");
 }
 
 bool brings_connection(const StackView& waker) {

@@ -27,7 +27,7 @@ struct Entry {
   const Thread* thread = nullptr;
   Cause cause;
   Tally tally;
-  TextId object = 0;  // the descriptor's name
+  std::string_view object;  // the descriptor's name
   bool idle = false;
   size_t group = 0;
 };

@@ -12,7 +12,7 @@ constexpr Nanos kLongestLeaving = kMillisecond;
 }  // namespace
 
 Tracker::Tracker(const Context& context, const Events& events)
-    : descriptors(context.catalog, texts),
+    : descriptors(context.catalog),
       tasks_(context.system.tasks),
       events_(events),
       quotas_(context.catalog, texts),
@@ -222,7 +222,10 @@ void Tracker::on_wakeup(Thread& thread, Nanos time, int cpu) {
   }
   if (thread.phase == Phase::kBlocked || (thread.phase == Phase::kUnknown && !is_on_cpu)) {
     const bool saw_block = thread.phase == Phase::kBlocked;
-    if (saw_block && events_.uses_bpf) recent_wakers_.complete(thread);
+    if (saw_block && events_.uses_bpf && thread.waker.interrupts) {
+      wakers_without_stacks_ += thread.waker.detail == 0 ? 1 : 0;
+      if (thread.waker.interrupts == kInSoftInterrupt) soft_wakers_.complete(thread);
+    }
     enter(thread, Phase::kRunnable, time, cpu);
     thread.saw_start = saw_block;
     for (Listener* listener : listeners_) listener->on_woken(thread, time);

@@ -7,7 +7,7 @@
 #include "analysis/why/causes.h"
 #include "analysis/why/cpu_waits.h"
 #include "analysis/why/events.h"
-#include "analysis/why/recent_wakers.h"
+#include "analysis/why/soft_wakers.h"
 
 namespace ringside::why {
 
@@ -42,6 +42,9 @@ class Tracker {
   void on_gap(const Gap& gap);
   // Accounts for the spans that are still open, up to `time`.
   void flush(Nanos time);
+  // After a report.
+  void clear();
+  uint64_t wakers_without_stacks() const { return wakers_without_stacks_; }
 
   Interner texts;
   Ledger ledger;
@@ -91,13 +94,14 @@ class Tracker {
   Quotas quotas_;
   CpuWaits cpu_waits_;
   Causes causes_;
-  RecentWakers recent_wakers_;
+  SoftWakers soft_wakers_;
   std::vector<Listener*> listeners_;
   Nanos begin_ = 0;
   bool started_empty_ = false;
   Nanos blind_until_ = 0;
   Nanos next_glimpse_ = kNever;
   Nanos last_glimpse_ = 0;
+  uint64_t wakers_without_stacks_ = 0;
 };
 
 }  // namespace ringside::why

@@ -140,6 +140,19 @@ void Tracker::flush(Nanos time) {
   }
 }
 
+void Tracker::clear() {
+  if (descriptors.wants_clearing()) {
+    absl::flat_hash_set<DescriptorId> used;
+    for (const auto& [key, tally] : ledger.cells()) used.insert(key.second.descriptor);
+    for (Thread* thread : ledger.live_threads()) {
+      used.insert({thread->leaving.descriptor, thread->glimpse.cause.descriptor,
+                   thread->awaited.descriptor});
+    }
+    descriptors.keep_only(used);
+  }
+  ledger.clear();
+}
+
 void Tracker::enter(Thread& thread, Phase phase, Nanos time, int cpu) {
   account(thread, time, false);
   thread.phase = phase;

@@ -105,17 +105,17 @@ std::string Shares::tell(Nanos whole, size_t most, bool as_durations) const {
   return join(told, ", ");
 }
 
-std::string Wording::action(Reason reason, TextId call, TextId object) const {
+std::string Wording::action(Reason reason, TextId call, std::string_view object) const {
   std::string words(words_of(reason).did);
   if (reason == Reason::kFsync && text(call).find("sync") != std::string_view::npos) {
     words = fmt::format("waited for {}", text(call));
-    return object == 0 ? words : fmt::format("{} of {}", words, text(object));
+    return object.empty() ? words : fmt::format("{} of {}", words, object);
   }
   // These name the call only where it adds something.
   if (call != 0 && !text(call).starts_with("futex")) {
     words += fmt::format("{} in {}", reason == Reason::kSleep ? "" : ",", text(call));
   }
-  return object == 0 ? words : fmt::format("{} on {}", words, text(object));
+  return object.empty() ? words : fmt::format("{} on {}", words, object);
 }
 
 std::string Wording::action(const Cause& cause, Nanos now) const {
@@ -164,8 +164,6 @@ const std::string& Wording::site(StackId stack) {
   size_t count = 0;
   for (const Frame& frame : frames) {
     if (has_user ? frame.in_kernel : is_plumbing(frame.symbol)) continue;
-    // A BPF program has no name unless net.core.bpf_jit_kallsyms is set.
-    if (frame.in_kernel && frame.symbol.empty() && &frame == frames.data()) continue;
     if (frame.symbol.starts_with("__libc_start") || frame.symbol == "start_thread") break;
     const std::string_view object = short_object_name(frame.object);
     std::string name = short_function(frame.symbol);
@@ -248,18 +246,18 @@ FindingWords Wording::tell(const Finding& finding, const Group& group, Nanos now
   FindingWords words;
   const Nanos total = finding.tally.total;
   const State state = state_of(finding.reason);
-  TextId only_object = 0;
+  std::string_view only_object;
   if (state == State::kRunning) tell_running(finding, words);
   if (state == State::kRunnable) tell_cpu_wait(finding, words);
   if (state == State::kBlocked) {
     Shares objects, sites, wakers, waker_sites;
     TaskShares tasks;
-    std::map<TextId, Nanos> by_object;
+    std::map<std::string_view, Nanos> by_object;
     bool any_woken = false;
     for (const Entry* entry : finding.entries) {
       const Cause& cause = entry->cause;
       const Nanos length = entry->tally.total;
-      if (entry->object != 0) by_object[entry->object] += length;
+      if (!entry->object.empty()) by_object[entry->object] += length;
       if (cause.place != 0) objects.add(std::string(text(cause.place)), length);
       sites.add(site(cause.stack), length);
       waker_sites.add(site(cause.other.stack), length);
@@ -274,10 +272,10 @@ FindingWords Wording::tell(const Finding& finding, const Group& group, Nanos now
     }
     for (const auto& [object, length] : by_object) {
       if (is_nearly_all(length, total)) only_object = object;
-      objects.add(std::string(text(object)), length);
+      objects.add(std::string(object), length);
     }
     tasks.add_to(wakers);
-    if (only_object == 0) words.on = objects.tell(total, 2);
+    if (only_object.empty()) words.on = objects.tell(total, 2);
     words.at = commonest_site(sites, total);
     words.woken_by = any_woken ? wakers.tell(total, 2) : kNobodyYet;
     const auto waker_site = waker_sites.ranked();

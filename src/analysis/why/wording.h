@@ -50,7 +50,7 @@ class Wording {
 
   std::string_view text(TextId id) const { return texts_.text(id); }
   // "waited for room in a full pipe, in write on pipe:[7]".
-  std::string action(Reason reason, TextId call, TextId object) const;
+  std::string action(Reason reason, TextId call, std::string_view object) const;
   std::string action(const Cause& cause, Nanos now) const;
   // "hog (42)", "a timer". Empty for a wait that nobody has ended.
   std::string waker(const Other& other) const;

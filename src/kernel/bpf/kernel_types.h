@@ -60,6 +60,7 @@ struct thread_info {
 struct task_struct {
   struct thread_info thread_info;
   unsigned int __state;
+  void* stack;
   int prio;
   unsigned int policy;
   struct sched_entity se;

@@ -19,7 +19,7 @@ std::span<const __u64> filled_part(const __u64 (&chain)[kChainLength], uint32_t 
 }  // namespace
 
 SlowSamples::SlowSamples(uint32_t spec, ChannelTable& channels, KernelNames& names)
-    : names_(names) {
+    : own_frames_(names) {
   channels.bind(kSlowSampleId, channels.add({.targets_only = true,
                                              .spec = spec,
                                              .layout = {kSlowSampleType, kSavedRegisterMask}}));
@@ -56,23 +56,6 @@ void SlowSamples::push(Bytes entry, Nanos offset, Nanos time, QueueSource& queue
   push_part(SlowPart::kEnd, slow.end, end);
 }
 
-// The kernel starts its walk inside the program, some way from the tracepoint.
-size_t SlowSamples::count_own_frames(std::span<const __u64> chain) {
-  constexpr size_t kMostOwnFrames = 8;
-  size_t count = 0;
-  for (size_t depth = 0; depth < std::min(chain.size(), kMostOwnFrames); ++depth) {
-    const auto [known, is_new] = is_own_frame_.try_emplace(chain[depth]);
-    if (is_new) {
-      const auto symbol = names_.symbol_at(chain[depth] - 1);
-      const std::string_view name = symbol ? symbol->name : "";
-      known->second = name.starts_with("bpf_trace_run") || name.starts_with("__bpf_trace_") ||
-                      name.starts_with("__traceiter_");
-    }
-    if (known->second) count = depth + 1;
-  }
-  return count;
-}
-
 RecordBytes SlowSamples::encode(const SlowPart& part, const Stack& stack, Nanos time) {
   RecordBytes record(sizeof(SampleHead));
   const auto put_bytes = [&](Bytes bytes) {
@@ -87,7 +70,7 @@ RecordBytes SlowSamples::encode(const SlowPart& part, const Stack& stack, Nanos 
   std::span<const __u64> user;
   if (head != nullptr) {
     kernel = filled_part(head->kernel_chain, head->kernel_bytes);
-    kernel = kernel.subspan(count_own_frames(kernel));
+    kernel = kernel.subspan(own_frames_.count(std::as_bytes(kernel)));
     user = filled_part(head->user_chain, head->user_bytes);
   }
   put(uint64_t{kernel.size() + user.size() + 2});

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "event/bpf_frames.h"
 #include "event/channel.h"
-#include "event/kernel_names.h"
 #include "event/queue_source.h"
 #include "event/totals.h"
 #include "kernel/bpf/totals_maps.h"
@@ -24,10 +24,8 @@ class SlowSamples {
   };
 
   RecordBytes encode(const SlowPart& part, const Stack& stack, Nanos time);
-  size_t count_own_frames(std::span<const __u64> chain);
 
-  KernelNames& names_;
-  absl::flat_hash_map<uint64_t, bool> is_own_frame_;
+  BpfFrames own_frames_;
 };
 
 }  // namespace ringside

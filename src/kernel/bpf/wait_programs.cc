@@ -15,6 +15,8 @@ namespace {
 
 DescriptorPlace descriptor_place_of(std::string_view call) {
   if (call == "poll" || call == "ppoll") return kInPollList;
+  if (call.starts_with("accept"))
+    return kNoDescriptorArgument;  // that is idleness, and has no name
   return wait_watch::is_descriptor_call(call) ? kInFirstArgument : kNoDescriptorArgument;
 }
 

@@ -27,17 +27,17 @@ struct {
   __type(value, __u64);
 } targets SEC(".maps");
 
-struct LastStack {
-  __u64 wakeup;  // a hash of the two threads and the place
-  __u64 time;
+struct StackBudget {
+  __u64 kind;  // a hash of the two threads, the wait's place and the interrupt's path
+  __u64 paid_until;
 };
-enum { kLastStackBits = 8, kStackPeriod = 1000000 };
+enum { kBudgetBits = 8, kStackPeriod = 1000000, kStackBurst = 1000 };
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 1 << kLastStackBits);
+  __uint(max_entries, 1 << kBudgetBits);
   __type(key, __u32);
-  __type(value, struct LastStack);
-} last_stacks SEC(".maps");
+  __type(value, struct StackBudget);
+} budgets SEC(".maps");
 
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -115,6 +115,15 @@ int on_new_task(__u64* context) {
   return 0;
 }
 
+// Soft interrupts have a stack of their own, whose depth tells their paths apart. That of a task's
+// own stack may be random, and so counts as 0.
+static __always_inline __u64 depth_in_interrupt(void* context) {
+  enum { kLargestTaskStack = 64 * 1024 };
+  __u64 here = 0;
+  bpf_probe_read_kernel(&here, sizeof here, &context);  // the verifier allows no sums on a context
+  return here - (__u64)bpf_get_current_task_btf()->stack < kLargestTaskStack ? 0 : here;
+}
+
 SEC("tp_btf/sched_waking")
 int on_waking(__u64* context) {
   struct task_struct* task = (struct task_struct*)context[0];
@@ -123,14 +132,17 @@ int on_waking(__u64* context) {
 
   const __u64 kMixer = 0x9e3779b97f4a7c15;
   struct pt_regs* registers = (struct pt_regs*)bpf_task_pt_regs(task);
-  __u64 wakeup = (bpf_get_current_pid_tgid() << 32 | tid) * kMixer;
-  wakeup = (wakeup ^ stack_pointer(registers)) * kMixer;
-  wakeup = (wakeup ^ instruction_pointer(registers)) * kMixer;
-  const __u32 slot = wakeup >> (64 - kLastStackBits);
-  struct LastStack* last = bpf_map_lookup_elem(&last_stacks, &slot);
+  __u64 kind = (bpf_get_current_pid_tgid() << 32 | tid) * kMixer;
+  kind = (kind ^ stack_pointer(registers)) * kMixer;
+  kind = (kind ^ instruction_pointer(registers)) * kMixer;
+  kind = (kind ^ depth_in_interrupt(context)) * kMixer;
+  const __u32 slot = kind >> (64 - kBudgetBits);
+  struct StackBudget* budget = bpf_map_lookup_elem(&budgets, &slot);
+  if (budget == 0) return 0;
   const __u64 now = bpf_ktime_get_ns();
-  if (last == 0 || (last->wakeup == wakeup && now - last->time < kStackPeriod)) return 0;
-  *last = (struct LastStack){wakeup, now};
+  if (budget->kind != kind || budget->paid_until < now) *budget = (struct StackBudget){kind, now};
+  if (budget->paid_until > now + kStackBurst * kStackPeriod) return 0;
+  budget->paid_until += kStackPeriod;
   bpf_perf_event_output(context, &wakers, BPF_F_CURRENT_CPU, &tid, sizeof tid);
   return 0;
 }

@@ -36,7 +36,11 @@ struct path {
   struct vfsmount* mnt;
   struct dentry* dentry;
 };
+struct super_block {
+  unsigned long s_magic;
+};
 struct inode {
+  struct super_block* i_sb;
   unsigned short i_mode;
   unsigned long i_ino;
 };
@@ -62,13 +66,20 @@ struct sock_common {
   __u16 skc_dport;
   __u16 skc_num;
   unsigned short skc_family;
+  unsigned char skc_state;
   struct in6_addr skc_v6_daddr;
   struct in6_addr skc_v6_rcv_saddr;
 };
 struct sock {
   struct sock_common __sk_common;
   __u8 sk_userlocks : 4;
-  __u32 sk_max_ack_backlog;
+};
+struct ipv6_pinfo {
+  int mcast_oif;
+};
+struct inet_sock {
+  struct ipv6_pinfo* pinet6;
+  int mc_index;
 };
 struct socket {
   struct sock* sk;
@@ -138,7 +149,7 @@ static __always_inline void map_ipv4(__u8* to, __u32 address) {
 
 static __always_inline void read_inet_socket(struct AwaitedFile* file, struct sock* sock,
                                              bool is_v6) {
-  enum { kPortLock = 8 };
+  enum { kPortLock = 8, kListens = 10 };
   file->kind = kAwaitedInet;
   if (!is_v6) {
     map_ipv4(file->local, BPF_CORE_READ(sock, __sk_common.skc_rcv_saddr));
@@ -149,8 +160,14 @@ static __always_inline void read_inet_socket(struct AwaitedFile* file, struct so
   }
   file->local_port = BPF_CORE_READ(sock, __sk_common.skc_num);
   file->peer_port = bpf_ntohs(BPF_CORE_READ(sock, __sk_common.skc_dport));
-  // A connection is born as a copy of its listener.
-  if (BPF_CORE_READ(sock, sk_max_ack_backlog) != 0) file->flags |= kAwaitedBacklog;
+  // TCP has no multicast, and keeps there the interface on which a connection was accepted.
+  struct inet_sock* inet = (struct inet_sock*)sock;
+  int interface = BPF_CORE_READ(inet, mc_index);
+  if (is_v6 && bpf_core_field_exists(inet->pinet6))
+    interface |= BPF_CORE_READ(inet, pinet6, mcast_oif);
+  if (interface != 0 || BPF_CORE_READ(sock, __sk_common.skc_state) == kListens) {
+    file->flags |= kAwaitedAccepted;
+  }
   if (BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & kPortLock) file->flags |= kAwaitedBound;
 }
 
@@ -201,6 +218,7 @@ static __always_inline bool read_descriptor(struct task_struct* task, __u32 fd,
     named->file.kind = kAwaitedPipe;
   } else {
     named->file.kind = kAwaitedAnonymous;
+    named->file.file_system = BPF_CORE_READ(inode, i_sb, s_magic);
     add_name(named, dentry);
   }
   return true;
