@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdio>
+#include <new>
 #include <tuple>
 
 #include "base/file.h"
@@ -79,11 +80,18 @@ void fill_standard_descriptors() {
 }  // namespace
 }  // namespace ringside
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   ringside::fill_standard_descriptors();
   const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
   const ringside::Result<int> status = ringside::dispatch(words);
   if (status.ok()) return *status;
   std::fputs(status.error().message().c_str(), stderr);
   return static_cast<int>(status.error().kind);
+} catch (const std::bad_alloc&) {
+  // Allocating is the one thing that throws, and nothing here may allocate.
+  std::fputs(
+      "ringside: out of memory\n"
+      "  fix: raise ulimit -v or -d, or keep less: report with -i, or choose fewer targets\n",
+      stderr);
+  return 1;
 }

@@ -196,6 +196,13 @@ def test_threads_of_why():
     assert f"{BEYOND} events of threads beyond the limit" in said
 
 
+def test_running_out_of_memory_is_an_error_with_a_fix():
+    count = 200_000
+    recording = for_why(count).events(event(1, 0, 1 + n, 0, 0, tid=0) for n in range(count))
+    said = replay(recording, "why", megabytes=60, status=1)
+    assert "out of memory" in said and "ulimit" in said
+
+
 def test_kinds_of_wait():
     recording = for_why(1).events(switches(0))
     names = (f"f{n}" for n in range(400_000 + BEYOND))
