@@ -91,7 +91,7 @@ int main(int argc, char** argv) try {
   // Allocating is the one thing that throws, and nothing here may allocate.
   std::fputs(
       "ringside: out of memory\n"
-      "  fix: raise ulimit -v or -d, or keep less: report with -i, or choose fewer targets\n",
+      "  raise ulimit -v or -d, or keep less: report with -i, or choose fewer targets\n",
       stderr);
   return 1;
 }

@@ -5,6 +5,7 @@
 #include <gelf.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <set>
 
@@ -63,17 +64,31 @@ class DwarfCopy {
         return std::nullopt;
       }
       total += header.sh_size + packed.ch_size;
+      const std::string_view name = file.sections()[i].name;
+      if (name.ends_with("str") || name == ".debug_info") with_strings_.push_back(section);
     }
     ::elf_cntl(elf_.get(), ELF_C_FDDONE);
     return total;
   }
 
   Dwarf* unpack() {
+    for (Elf_Scn* section : with_strings_) end_with_nul(section);
     if (elf_) dwarf_.reset(::dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
     return dwarf_.get();
   }
 
  private:
+  // libdw hands out, and itself reads, strings that run past the end of their section.
+  void end_with_nul(Elf_Scn* section) {
+    ::elf_compress(section, 0, 0);  // it fails on one that is not packed
+    Elf_Data* data = ::elf_getdata(section, nullptr);
+    if (data == nullptr || data->d_buf == nullptr) return;
+    const std::string_view bytes(static_cast<const char*>(data->d_buf), data->d_size);
+    if (!bytes.ends_with('\0')) data->d_buf = ended_copies_.emplace_back(bytes).data();
+  }
+
+  std::vector<Elf_Scn*> with_strings_;
+  std::deque<std::string> ended_copies_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, ::elf_end};
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, ::dwarf_end};
 };
