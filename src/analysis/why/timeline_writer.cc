@@ -49,7 +49,7 @@ void TimelineWriter::draw_block(const Held& held, Nanos now) {
                       is_idle(cause, descriptor) ? "idle" : "blocked");
   if (!details) return;
   if (cause.call != 0) details.text("system call", wording_.text(cause.call));
-  if (descriptor.name != 0) details.text("on", wording_.text(descriptor.name));
+  if (!descriptor.name.empty()) details.text("on", descriptor.name);
   if (cause.other.agent != Agent::kNobody) details.text("woken by", wording_.waker(cause.other));
   details.stack(keep(cause.stack));
   if (cause.other.stack != StackId::kNone) details.stack("waker's stack", keep(cause.other.stack));
