@@ -100,9 +100,8 @@ class Soak:
             + ["--record", "flight.rs", "--keep", "5s"],
             "profile": ["profile", "-F", "99", "-i", "30s"],
             "task-state": ["task-state", "-i", "10s"],
+            "why": ["why", "-i", "30s", *([] if self.cgroup else ["-p", os.getpid()])],
         }
-        if self.cgroup:
-            local["why"] = ["why", "-i", "30s"]
         self.tracers = {name: self.start(name, *local[name], *self.targets) for name in local}
         for tracer in self.tracers.values():
             wait_until(lambda: tracer.said("tracing "))
