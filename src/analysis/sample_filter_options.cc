@@ -12,7 +12,7 @@ void SampleFilterOptions::declare(OptionSet& options) {
   };
   constexpr uint64_t kLastPolicy = 7;
   options.group("Keep a sample only if (these need BPF)");
-  yes_or_no("--irqs_disabled[=0|1]", "Interrupts were off (needs a cycle counter), or on with 0",
+  yes_or_no("--irqs_disabled[=0|1]", "Interrupts were off, which no timer sees; or on, with 0",
             filter_.irqs_disabled);
   yes_or_no("--tif_need_resched[=0|1]", "The task had been asked to leave its CPU, or not with 0",
             filter_.need_resched);

@@ -143,7 +143,7 @@ const Command kHrCountCommand = {
     .usage = "-e SELECTOR [--period D] [options] [-- workload]",
     .about =
         "Like stat, but a timer on each CPU reads the counters in the kernel, so the buckets are\n"
-        "exact however busy the machine is. It watches whole CPUs.",
+        "exact unless a tick is missed. It watches whole CPUs, and takes no stacks.",
     .examples = R"(# Context switches in buckets of 50 ms
 ringside hrcount -e sched:sched_switch --period 50ms
 # Microbursts of packets on each of two CPUs

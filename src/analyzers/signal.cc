@@ -137,7 +137,7 @@ class Signal final : public Analyzer {
 
 const Command kSignalCommand = {
     .name = "signal",
-    .summary = "Show who sends signals: who killed my process?",
+    .summary = "Show who sends signals, and so who killed a process",
     .usage = "[options] [-- workload]",
     .about =
         "Prints each signal with its target, what became of it, and the sender with its uid and\n"

@@ -20,9 +20,10 @@ Result<const Schema*> define_split_lock(Catalog& catalog, std::string_view syste
 class SplitLock final : public CounterCommand {
  public:
   void declare(OptionSet& options) override {
-    options.number("-T, --trigger N",
-                   "Sample every Nth (default 0, which only counts; 1 with -g or when nested)", 0,
-                   INT64_MAX, trigger_);
+    options.number(
+        "-T, --trigger N",
+        "Sample every Nth (default 0, which only counts; 1 with -g, --perins or nesting)", 0,
+        INT64_MAX, trigger_);
     options.flag("--test", "Make five split locks a second, which stalls every core briefly",
                  test_);
     instances_.declare(options);

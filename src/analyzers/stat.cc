@@ -102,7 +102,7 @@ const Command kStatCommand = {
     .about =
         "Reads the kernel's counters each second, or each --period. No event is copied, so none\n"
         "can be lost, and a filter must be one that the kernel takes. The sched_stat_* events\n"
-        "count nanoseconds.",
+        "count nanoseconds. It takes no stacks.",
     .examples = R"(# Context switches and system calls on each CPU
 ringside stat -e sched:sched_switch,raw_syscalls:sys_enter --perins
 # Do a server's large writes come in bursts?

@@ -111,7 +111,7 @@ std::string selector_help(const Command& command, const OptionSet& options) {
   return fmt::format(
       "Selectors are SOURCE[/FILTER/ATTRIBUTE/.../], joined by commas:\n"
       "  SOURCE     SYSTEM:NAME with wildcards, kprobe:FUNCTION, uprobe:FUNCTION@LIBRARY,\n"
-      "             uprobe:FUNCTION@\"PATH\", kretprobe:, uretprobe:, or COMMAND/OPTIONS/\n"
+      "             uprobe:FUNCTION@\"PATH\", kretprobe:, uretprobe:, usdt:, or COMMAND/OPTIONS/\n"
       "  ATTRIBUTE  {}\n"
       "Add the word `help` to a command line to see its events' fields.\n",
       attributes);

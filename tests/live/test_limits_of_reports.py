@@ -1,5 +1,6 @@
 """The limits of stacks, names and reports, each passed under a cap on memory and time."""
 
+import gzip
 import json
 import re
 
@@ -181,7 +182,12 @@ def diff(path, megabytes, status):
 def test_a_file_given_to_diff(tmp_path):
     with open(tmp_path / "large", "wb") as file:
         file.truncate(1 << 40)
-    assert "is larger than 1024 MiB" in diff(tmp_path / "large", 3200, 1).stderr
+    assert "is larger than 1024 MiB" in diff(tmp_path / "large", 100, 1).stderr
+
+
+def test_a_packed_file_given_to_diff(tmp_path):
+    (tmp_path / "packed").write_bytes(gzip.compress(bytes(1 << 20)) * 1025)
+    assert "unpacks to more than 1024 MiB" in diff(tmp_path / "packed", 3200, 1).stderr
 
 
 def test_a_stack_given_to_diff(tmp_path):

@@ -234,3 +234,10 @@ def test_memory_of_sql():
     counted, blobs = lines.of_type("table")
     assert counted["rows"] == [{"n": fit}] and lines.summary["dropped"] == fit + BEYOND
     assert len(blobs["rows"]) + blobs["rows_omitted"] == 200 and len(blobs["rows"]) <= 8
+
+
+def test_names_of_why():
+    head, tail = event(0, 0, 2, 0, 0, 0, 2, 0, tid=2)[:-56], struct.pack("<6q", 2, 0, 0, 0, 2, 0)
+    switches = (head + b"%08d" % n + tail for n in [0, *range((1 << 20) + BEYOND)])
+    said = replay(for_why(1).events(switches), "why", megabytes=300)
+    assert f"{BEYOND} names beyond the limit" in said

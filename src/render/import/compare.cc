@@ -1,5 +1,7 @@
 #include "render/import/compare.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -99,9 +101,11 @@ Result<ProfileFile> load_profile_file(const std::string& path) {
   }
   ProfileFile file{opened.valid() ? path : "standard input"};
   std::array<char, 65536> block;
-  while (file.bytes.size() <= kLargestImport) {
-    const ssize_t size =
-        ::read(opened.valid() ? opened.get() : STDIN_FILENO, block.data(), block.size());
+  const int input = opened.valid() ? opened.get() : STDIN_FILENO;
+  struct stat status {};
+  const size_t known_size = ::fstat(input, &status) == 0 ? static_cast<size_t>(status.st_size) : 0;
+  while (std::max(known_size, file.bytes.size()) <= kLargestImport) {
+    const ssize_t size = ::read(input, block.data(), block.size());
     if (size == 0) return file;
     if (size > 0) {
       file.bytes.append(block.data(), static_cast<size_t>(size));
