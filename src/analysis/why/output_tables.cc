@@ -1,23 +1,12 @@
-#include <initializer_list>
 #include <tuple>
 
+#include "analysis/why/json_table.h"
 #include "analysis/why/outputs.h"
-#include "report/table.h"
 
 namespace ringside::why {
 namespace {
 
 constexpr size_t kMostFindingsTold = 200;
-
-Table data_table(const Told& told, std::string name, std::initializer_list<std::string_view> keys) {
-  Table table{.name = std::move(name), .time = told.end, .shown = ShownIn::kJson};
-  for (const std::string_view key : keys) {
-    table.columns.push_back(
-        {.key = std::string(key),
-         .unit = key.ends_with("_ns") ? ValueUnit::kNanoseconds : ValueUnit::kNone});
-  }
-  return table;
-}
 
 void add_optional(TableRow& row, std::string_view text) {
   if (text.empty()) {
@@ -50,15 +39,12 @@ std::vector<Merged> merge_entries(const Summary& summary, State state, KeyOf key
 }
 
 Table findings_table(const Told& told) {
-  Table table = data_table(
-      told, "findings",
+  Table table = json_table(
+      "findings", told.end,
       {"text", "thread", "state", "reason", "idle", "total_ns", "wall_ns", "count", "max_ns",
        "held_by", "quota", "on", "at", "woken_by", "waker_at", "meanwhile", "meanwhile_at"});
   for (const Finding& finding : told.summary.findings) {
-    if (table.row_count() == kMostFindingsTold) {
-      table.rows_omitted = told.summary.findings.size() - kMostFindingsTold;
-      break;
-    }
+    if (table.row_count() == kMostFindingsTold) break;
     const Group& group = told.summary.groups[finding.group];
     const FindingWords words = told.wording.tell(finding, group, told.end);
     const ReasonWords& reason = words_of(finding.reason);
@@ -82,16 +68,16 @@ Table findings_table(const Told& told) {
 
 void report_totals(const Told& told, Report& report) {
   const Times& total = told.summary.total;
-  Table time = data_table(told, "time", {"state", "total_ns"});
+  Table time = json_table("time", told.end, {"state", "total_ns"});
   time.add_row().add("running").add(total.running);
   time.add_row().add("runnable").add(total.runnable);
   time.add_row().add("blocked").add(total.blocked());
   report.table(time);
-  Table rest = data_table(told, "unexplained", {"total_ns", "wall_ns", "duration_ns"});
+  Table rest = json_table("unexplained", told.end, {"total_ns", "wall_ns", "duration_ns"});
   rest.add_row().add(total.unexplained).add(total.wall()).add(told.end - told.start);
   report.table(rest);
 
-  Table threads = data_table(told, "threads",
+  Table threads = json_table("threads", told.end,
                              {"comm", "pid", "tid", "group", "wall_ns", "running_ns", "runnable_ns",
                               "stalled_ns", "idle_ns", "unexplained_ns"});
   threads.produce_rows(told.summary.threads.size(), [&](size_t index, TableRow& row) {
@@ -107,7 +93,7 @@ void report_running(const Told& told, Report& report) {
   const std::vector<Merged> all = merge_entries(told.summary, State::kRunning, [](const Entry& e) {
     return std::pair(e.group, e.cause.stack);
   });
-  Table table = data_table(told, "ran", {"thread", "total_ns", "stack"});
+  Table table = json_table("ran", told.end, {"thread", "total_ns", "stack"});
   table.produce_rows(all.size(), [&](size_t index, TableRow& row) {
     const auto& [entry, tally] = all[index];
     row.add(told.summary.groups[entry->group].name).add(tally.total);
@@ -120,7 +106,8 @@ void report_holders(const Told& told, Report& report) {
   const std::vector<Merged> all = merge_entries(told.summary, State::kRunnable, [](const Entry& e) {
     return std::tuple(e.cause.reason, e.cause.other.pid, e.cause.other.name);
   });
-  Table table = data_table(told, "waited_for_cpu", {"comm", "pid", "total_ns", "reason", "quota"});
+  Table table =
+      json_table("waited_for_cpu", told.end, {"comm", "pid", "total_ns", "reason", "quota"});
   for (const auto& [entry, tally] : all) {
     const Cause& cause = entry->cause;
     const std::string name(told.wording.text(cause.other.name));
@@ -138,7 +125,7 @@ void report_blocks(const Told& told, Report& report) {
     return std::tuple(e.group, c.reason, e.idle, c.call, e.object, c.stack, c.other.agent,
                       c.other.pid, c.other.name, c.other.stack);
   });
-  Table table = data_table(told, "blocked_on",
+  Table table = json_table("blocked_on", told.end,
                            {"reason", "total_ns", "count", "max_ns", "thread", "idle", "syscall",
                             "object", "waker", "waker_pid", "stack", "waker_stack"});
   table.produce_rows(all.size(), [&](size_t index, TableRow& row) {

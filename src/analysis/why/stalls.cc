@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "analysis/why/chains.h"
+#include "analysis/why/json_table.h"
 #include "analysis/why/text_lines.h"
 
 namespace ringside::why {
@@ -179,13 +180,9 @@ void Stalls::tell(const Stall& stall, Nanos now) {
 }
 
 void Stalls::tabulate(const Stall& stall, Nanos now) {
-  Table table{.name = "stall", .time = stall.to, .shown = ShownIn::kJson};
-  for (const std::string_view key : {"stall_ns", "depth", "comm", "pid", "tid", "state", "reason",
-                                     "total_ns", "text", "waker", "stack", "at_least"}) {
-    table.columns.push_back(
-        {.key = std::string(key),
-         .unit = key.ends_with("_ns") ? ValueUnit::kNanoseconds : ValueUnit::kNone});
-  }
+  Table table = json_table("stall", stall.to,
+                           {"stall_ns", "depth", "comm", "pid", "tid", "state", "reason",
+                            "total_ns", "text", "waker", "stack", "at_least"});
   for (const Part& part : stall.parts) {
     const ReasonWords& reason = words_of(part.cause.reason);
     TableRow& row = table.add_row();
