@@ -17,7 +17,7 @@ namespace ringside {
 // A cell for each key, up to a limit; what comes after that is counted.
 //
 // Key is an integer, or a struct of integers with no padding. Cell is any struct. If it has
-// clear(), that is how it is reused, so later intervals allocate nothing.
+// clear(), that is how it is reused, so later intervals of a small table allocate nothing.
 //
 // A key costs sizeof(Entry) and 7 to 14 bytes, with no peak above that: entries are never copied
 // to grow and are sorted in place, and the index is rebuilt from them.
@@ -70,8 +70,12 @@ class Aggregate {
     rebuild_index(index_.size());
   }
 
-  // Starts a new interval, and keeps the memory.
+  // Starts a new interval, and keeps the memory, but not what most cells have allocated: sorting
+  // passes cells around, so in time each would be as large as the largest.
   void clear() {
+    if constexpr (requires(Cell cell) { cell.clear(); }) {
+      for (size_t i = kCellsKeptWhole; i < size_; ++i) entries_[i].cell = Cell{};
+    }
     if (size_ > 0) std::fill(index_.begin(), index_.end(), 0);
     size_ = 0;
     dropped_before_ += std::exchange(dropped_, 0);
@@ -97,6 +101,7 @@ class Aggregate {
   uint64_t total_dropped() const { return dropped_before_ + dropped_; }
 
  private:
+  static constexpr size_t kCellsKeptWhole = 256;
   // A slot of the index is 0, or 8 bits of the key's hash above its entry's number from 1.
   static constexpr uint32_t kNumberMask = kMaxLimit;
 

@@ -14,14 +14,17 @@ Result<> StackCollector::start(const Context& context, StackProfile::Unit unit, 
   context_ = &context;
   if (flame_graph_) TRY(context.report.open_flame_graph(*flame_graph_));
   if (!always && !has_destination()) return {};
-  const auto make = [&] {
-    return CollectedProfile{{std::string(context.command.name), unit, period}};
-  };
-  batch_ = make();
+  unit_ = unit;
+  period_ = period;
+  batch_ = empty_profile();
   if (!context.exporting) return {};
-  if (context.interval) whole_run_ = make();
+  if (context.interval) whole_run_ = empty_profile();
   context.report.export_profile(whole_run_ ? whole_run_->profile : batch_->profile);
   return {};
+}
+
+CollectedProfile StackCollector::empty_profile() const {
+  return {{std::string(context_->command.name), unit_, period_}};
 }
 
 void StackCollector::add_to_profiles(const Event& event, std::string_view comm, uint64_t weight) {
@@ -55,6 +58,12 @@ void StackCollector::on_interval(const Interval& interval) {
   if (interval.last) return;
   merged_in_earlier_batches_ += batch_->profile.overflowed();
   batch_->profile.clear_weights();
+}
+
+void StackCollector::forget_old_stacks() {
+  // Without -i the one batch goes on.
+  if (context_->nested || (batch_ && !context_->interval)) return;
+  if (context_->system.stacks.renew() && batch_) batch_ = empty_profile();
 }
 
 void StackCollector::add_accounts(Accounts& accounts) const {

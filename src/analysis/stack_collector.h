@@ -34,12 +34,17 @@ class StackCollector {
   const StackProfile& batch() const { return batch_->profile; }
   // Writes the batch out and starts the next.
   void on_interval(const Interval& interval);
+  // After on_interval(), for an analyzer that keeps no stacks of its own.
+  void forget_old_stacks();
   void add_accounts(Accounts& accounts) const;
 
  private:
   void add_to_profiles(const Event& event, std::string_view comm, uint64_t weight);
+  CollectedProfile empty_profile() const;
 
   const Context* context_ = nullptr;
+  StackProfile::Unit unit_{};
+  Nanos period_ = 0;
   std::optional<std::string> flame_graph_;
   std::optional<CollectedProfile> batch_;
   std::optional<CollectedProfile> whole_run_;  // for exports, once batches are cleared

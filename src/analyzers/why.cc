@@ -76,6 +76,10 @@ class Why final : public Analyzer {
     why::report_tables(told, context_->report);
     if (profile_) why::add_to_profile(told, *profile_);
     tracker_->clear();
+    if (Stacks& stacks = context_->system.stacks; stacks.renew()) {
+      tracker_->carry_stacks_over(stacks);
+      wording_->forget_stacks();
+    }
   }
 
   void on_tick(const Interval& so_far) override {

@@ -27,6 +27,8 @@ Result<> Pipeline::plan(Catalog& catalog, const CommandSet& commands, TargetKind
   const RunOptions& run = invocation_.run;
   system_.tasks.set_rules({.everyone_is_target = targets == TargetKind::kWholeMachine,
                            .children_inherit = run.targets.inherit});
+  // A replay keeps them all, and must say the same.
+  if (!run.exports.empty() || (run.record && !run.keep)) system_.stacks.keep_all();
   TRY(stages_.plan(invocation_,
                    {.command = *invocation_.command,
                     .catalog = catalog,

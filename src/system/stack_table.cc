@@ -1,5 +1,7 @@
 #include "system/stack_table.h"
 
+#include <algorithm>
+
 namespace ringside {
 namespace {
 
@@ -8,8 +10,11 @@ constexpr uint32_t kCutRoot = 1;
 
 }  // namespace
 
-StackTable::StackTable(size_t max_frames)
-    : max_nodes_(max_frames + 2), nodes_(2), index_(0, {&nodes_}, {&nodes_}) {}
+StackTable::StackTable(size_t max_frames, uint32_t generation)
+    : first_id_(generation << kIndexBits),
+      max_nodes_(std::min<size_t>(max_frames + 2, kIndexMask)),
+      nodes_(2),
+      index_(0, {&nodes_}, {&nodes_}) {}
 
 StackId StackTable::intern(std::span<const FramePlace> places, bool cut) {
   const NodeIdentity same{&nodes_};
@@ -32,12 +37,12 @@ StackId StackTable::intern(std::span<const FramePlace> places, bool cut) {
     }
     caller = index;
   }
-  return StackId{caller};
+  return StackId{first_id_ | caller};
 }
 
 bool StackTable::expand(StackId id, std::vector<FramePlace>& places) const {
   places.clear();
-  auto index = static_cast<uint32_t>(id);
+  uint32_t index = index_of(id);
   for (; index > kCutRoot; index = nodes_[index].caller) {
     places.push_back({nodes_[index].offset, nodes_[index].address, nodes_[index].tag});
   }

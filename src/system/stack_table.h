@@ -35,7 +35,8 @@ class StackTable {
     bool was_named = false;
   };
 
-  explicit StackTable(size_t max_frames);
+  // Its ids carry the generation, so they differ from those of the tables just before it.
+  explicit StackTable(size_t max_frames, uint32_t generation = 0);
   StackTable(const StackTable&) = delete;
   StackTable& operator=(const StackTable&) = delete;
 
@@ -43,11 +44,19 @@ class StackTable {
   StackId intern(std::span<const FramePlace> places, bool cut);
   // Fills `places`, and tells whether the stack was cut.
   bool expand(StackId id, std::vector<FramePlace>& places) const;
-  Tally& tally(StackId id) { return nodes_[static_cast<uint32_t>(id)].tally; }
+  Tally& tally(StackId id) { return nodes_[index_of(id)].tally; }
+  bool holds(StackId id) const {
+    return (static_cast<uint32_t>(id) & ~kIndexMask) == first_id_ && index_of(id) < nodes_.size();
+  }
+  size_t frames() const { return nodes_.size(); }
 
   void close() { max_nodes_ = nodes_.size(); }
 
  private:
+  static constexpr uint32_t kIndexBits = 20;
+  static constexpr uint32_t kIndexMask = (1U << kIndexBits) - 1;
+  static uint32_t index_of(StackId id) { return static_cast<uint32_t>(id) & kIndexMask; }
+
   struct Node {
     uint64_t offset;
     uint64_t address;
@@ -77,6 +86,7 @@ class StackTable {
     const std::vector<Node>* nodes;
   };
 
+  uint32_t first_id_;
   size_t max_nodes_;
   std::vector<Node> nodes_;  // the first two are the roots of whole and of cut stacks
   absl::flat_hash_set<uint32_t, NodeIdentity, NodeIdentity> index_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <unordered_map>
+#include <utility>
 
 #include "system/frame_namer.h"
 #include "system/function_code.h"
@@ -15,6 +16,7 @@ namespace {
 
 constexpr size_t kLeafCopySize = 512;
 constexpr size_t kMaxFramesKeptNamed = 2'000'000;
+constexpr size_t kFramesBeforeRenewing = 16'384;
 
 }  // namespace
 
@@ -25,7 +27,12 @@ struct Stacks::State {
         spaces(options.lines, std::move(warn)),
         walker(spaces, kernel),
         namer(spaces.modules(), kernel),
-        table(options.max_frames) {}
+        table(std::make_unique<StackTable>(options.max_frames)) {}
+
+  StackTable* table_of(StackId id) const {
+    if (table->holds(id)) return table.get();
+    return previous_table && previous_table->holds(id) ? previous_table.get() : nullptr;
+  }
 
   struct Kept {
     std::vector<Frame> frames;
@@ -36,7 +43,10 @@ struct Stacks::State {
   AddressSpaces spaces;
   StackWalker walker;
   FrameNamer namer;
-  StackTable table;
+  std::unique_ptr<StackTable> table;
+  std::unique_ptr<StackTable> previous_table;
+  uint32_t generation = 0;
+  bool keeps_all = false;
 
   // Of the latest capture.
   std::vector<FramePlace> captured;
@@ -86,6 +96,7 @@ StackId Stacks::capture(int pid, int /*tid*/, const RawStack& raw, uint32_t max_
 
 StackId Stacks::adopt(StackView stack) {
   State& state = *state_;
+  state.keeps_all = true;
   state.captured.clear();
   for (const Frame& frame : stack.frames) state.captured.push_back(state.namer.adopt(frame));
   state.captured_is_cut = stack.cut;
@@ -100,7 +111,7 @@ void Stacks::recall(const Frame& ip, Bytes registers) {
 StackId Stacks::keep_captured() {
   State& state = *state_;
   if (state.captured.empty()) return StackId::kNone;
-  const StackId id = state.table.intern(state.captured, state.captured_is_cut);
+  const StackId id = state.table->intern(state.captured, state.captured_is_cut);
   if (id != StackId::kNone) {
     count_again(id, state.captured_is_cut);
     return id;
@@ -114,7 +125,7 @@ StackId Stacks::keep_captured() {
 void Stacks::count_again(StackId id, bool cut) {
   State& state = *state_;
   state.stacks_cut += cut;
-  StackTable::Tally& tally = state.table.tally(id);
+  StackTable::Tally& tally = state.table->tally(id);
   if (tally.was_named) {
     state.frames_unnamed += tally.unnamed_frames;
   } else if (tally.captures_before_naming < UINT32_MAX) {
@@ -122,20 +133,39 @@ void Stacks::count_again(StackId id, bool cut) {
   }
 }
 
+bool Stacks::renew() {
+  State& state = *state_;
+  if (state.keeps_all || state.table->frames() < kFramesBeforeRenewing) return false;
+  state.previous_table = std::exchange(
+      state.table, std::make_unique<StackTable>(state.options.max_frames, ++state.generation));
+  return true;
+}
+
+StackId Stacks::carry_over(StackId id) {
+  State& state = *state_;
+  const StackTable* table = state.table_of(id);
+  if (id == StackId::kNone || table == nullptr) return StackId::kNone;
+  const bool cut = table->expand(id, state.expanded);
+  return state.table->intern(state.expanded, cut);
+}
+
+void Stacks::keep_all() { state_->keeps_all = true; }
+
 StackView Stacks::inspect(StackId id) {
   State& state = *state_;
-  if (id == StackId::kNone) return {};
-  const bool cut =
-      is_transient(id) ? state.captured_is_cut : state.table.expand(id, state.expanded);
+  const StackTable* table = state.table_of(id);
+  if (id == StackId::kNone || (table == nullptr && !is_transient(id))) return {};
+  const bool cut = table == nullptr ? state.captured_is_cut : table->expand(id, state.expanded);
   state.namer.name(is_transient(id) ? state.captured : state.expanded, state.named);
   return {state.named, cut};
 }
 
 StackView Stacks::peek(StackId id) {
   State& state = *state_;
-  if (id == StackId::kNone) return {};
   const StackView view = inspect(id);
-  StackTable::Tally& tally = is_transient(id) ? state.transient_tally : state.table.tally(id);
+  if (view.frames.empty()) return view;
+  StackTable::Tally& tally =
+      is_transient(id) ? state.transient_tally : state.table_of(id)->tally(id);
   tally.was_named = true;
   tally.unnamed_frames = static_cast<uint16_t>(std::count_if(
       state.named.begin(), state.named.end(), [](const Frame& f) { return f.symbol.empty(); }));
@@ -153,7 +183,7 @@ StackView Stacks::frames(StackId id) {
     const StackView view = peek(id);
     kept = {{view.frames.begin(), view.frames.end()}, view.cut};
     state.frames_kept += kept.frames.size();
-    if (state.frames_kept > kMaxFramesKeptNamed) state.table.close();
+    if (state.frames_kept > kMaxFramesKeptNamed) state.table->close();
   }
   return {kept.frames, kept.cut};
 }

@@ -55,6 +55,14 @@ class Stacks {
   // The table was full, so this id stands for its stack only until the next capture.
   static bool is_transient(StackId id) { return id == kTransient; }
 
+  // For a run that goes on for days, after a report, and only by its one analyzer. If the table has
+  // grown, this starts a new one and returns true. Ids of the table before the last have no frames.
+  bool renew();
+  // The same stack in the present table; kNone if it has gone.
+  StackId carry_over(StackId id);
+  // Something keeps ids for the whole run, so renew() does nothing. adopt() implies this.
+  void keep_all();
+
   // The view lasts until the next call of either function; the text in it, until the run ends.
   // For a caller that prints or copies the frames: it costs no memory.
   StackView peek(StackId id);

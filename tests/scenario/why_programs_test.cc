@@ -98,6 +98,22 @@ TEST(WhyPrograms, SoftInterruptsThatDisagreeStandForNoOther) {
   EXPECT_EQ(wakers_told(story, 40), expected);
 }
 
+// A scenario is also recorded, which keeps every stack, and must then say the same.
+TEST(WhyPrograms, AWaitKeepsItsStackWhileTheTableIsRenewed) {
+  ProgramsStory story;
+  story.add_task(11, "busy", true, 10);
+  story.swap(1, 10, WhyStory::kD, 0, 0, {"io_schedule", "ext4_sync_file", "__x64_sys_fsync"});
+  story.swap(1, 0, WhyStory::kR, 11, 1);
+  WhyStory::Functions deep(200, "f");
+  for (Nanos sample = 0; sample < 270; ++sample) {
+    deep.back() = fmt::format("root{}", sample);
+    story.hit({2 * kMillisecond + sample / 90 * 10 * kMillisecond + sample, 11, 1}, "profile", {},
+              deep);
+  }
+  const std::string text = story.told(40, {"-i", "10", "--filter", "app"});
+  EXPECT_EQ(lines_with(text, "at  ext4_sync_file < __x64_sys_fsync").size(), 4U) << text;
+}
+
 TEST(WhyPrograms, NamesOutlastTheClearingOnlyWhileTheyAreUsed) {
   FakeCatalog catalog;
   why::Descriptors descriptors(catalog);

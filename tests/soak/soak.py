@@ -22,7 +22,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "live"))
 
 from support import LOAD, MARKER, PATIENCE, RINGSIDE, Cgroup, run, wait_until  # noqa: E402
 
-WARM_UP = 0.3  # of the run; tables of exited tasks and of stacks fill meanwhile
+WARM_UP = 0.3  # of the run
+CROWDS, CROWD = 85, 200
 GROWTH_ALLOWED = 0.1, 2_000_000  # a share, plus bytes
 
 
@@ -90,7 +91,15 @@ class Soak:
         self.cleanup.callback(tracer.process.kill)
         return tracer
 
+    def fill_task_tables(self, crowds):
+        """A tracer remembers 16,384 exited tasks. The guest would not make as many in the run."""
+        crowds.communicate(b"g" * (CROWDS + 1), timeout=10 * PATIENCE)
+        assert crowds.returncode == 0
+        self.calls += CROWDS * CROWD
+
     def start_tracers(self):
+        # It comes first, so that it is no child of the guest's `why`, which would slow it.
+        crowds = None if self.cgroup else self.load("pause", *[f"crowd={CROWD}"] * CROWDS)
         local = {
             "small-ring": ["top", "-e", MARKER, "-m", "8", "--record", "all.rs"],
             "sender": ["trace", "-e", MARKER + "push=unix:steady.sock/"],
@@ -109,6 +118,8 @@ class Soak:
             words = ["top", "-e", f"{MARKER}pull=unix:{name}.sock/", "-i", "10s"]
             self.tracers[f"{name}-puller"] = self.start(f"{name}-puller", *words)
         wait_until(lambda: self.tracers["steady-puller"].said("pulling from"))
+        if crowds:
+            self.fill_task_tables(crowds)
 
     def load(self, *steps):
         """Its calls are made on CPUs that stay online."""

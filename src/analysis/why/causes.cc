@@ -158,6 +158,12 @@ std::optional<Agent> Causes::interrupt_in(StackId stack) {
   return known->second;
 }
 
+void Causes::forget_stacks() {
+  waits_ = {};
+  wakeups_ = {};
+  connections_ = {};
+}
+
 bool Causes::wakes_listener(StackId waker) {
   const auto [known, is_new] = connections_.try_emplace(waker);
   if (is_new || Stacks::is_transient(waker)) {

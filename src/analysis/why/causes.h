@@ -33,6 +33,8 @@ class Causes {
   // For a sched_waking, with or without a stack. `flags` are its common_flags.
   Other waker(const Event& event, StackId stack, uint64_t flags, const Cause& wait);
 
+  void forget_stacks();
+
   // So the descriptor that was polled is a listening socket.
   bool wakes_listener(StackId waker);
 

@@ -153,6 +153,16 @@ void Tracker::clear() {
   ledger.clear();
 }
 
+void Tracker::carry_stacks_over(Stacks& stacks) {
+  causes_.forget_stacks();
+  for (Thread* thread : ledger.live_threads()) {
+    for (StackId* held :
+         {&thread->leaving.stack, &thread->waker.stack, &thread->waker.other.stack}) {
+      *held = stacks.carry_over(*held);
+    }
+  }
+}
+
 void Tracker::enter(Thread& thread, Phase phase, Nanos time, int cpu) {
   account(thread, time, false);
   thread.phase = phase;

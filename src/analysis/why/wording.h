@@ -48,6 +48,7 @@ class Wording {
           Stacks& stacks)
       : texts_(texts), ledger_(ledger), descriptors_(descriptors), stacks_(stacks) {}
 
+  void forget_stacks() { sites_ = {}; }
   std::string_view text(TextId id) const { return texts_.text(id); }
   // "waited for room in a full pipe, in write on pipe:[7]".
   std::string action(Reason reason, TextId call, std::string_view object) const;

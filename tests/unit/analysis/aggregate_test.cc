@@ -59,6 +59,19 @@ TEST(Aggregate, CountsEveryMeasurementThatFindsNoRoomAndClearsReusedCells) {
   EXPECT_EQ(aggregate.find_or_add({9, 9, 9})->count(), 0U);
 }
 
+TEST(Aggregate, OneLargeCellAnIntervalDoesNotMakeThemAllLarge) {
+  constexpr uint64_t kRows = 1000;
+  Aggregate<uint64_t, Histogram> aggregate(kRows);
+  size_t large = 0;
+  for (uint64_t busy = 0; busy < kRows; ++busy) {
+    aggregate.clear();
+    for (uint64_t key = 0; key < kRows; ++key) aggregate.find_or_add(key)->add(1);
+    for (uint64_t value = 0; value < 100; ++value) aggregate.find(busy)->add(value);
+  }
+  for (const auto& entry : aggregate) large += entry.cell.allocated_bytes() > 512 ? 1 : 0;
+  EXPECT_EQ(large, 257U);
+}
+
 TEST(Aggregate, SuppliesALatencyTable) {
   Aggregate<int, Histogram> aggregate(1);
   for (uint64_t value = 1; value <= 100; ++value) aggregate.find_or_add(4)->add(value);

@@ -348,6 +348,30 @@ TEST(Mappings, FollowForkExecAndNewRanges) {
   EXPECT_EQ(name_of_outer(bench), "");
 }
 
+TEST(StackTableCap, ARenewedTableNeverGivesAnOldIdOtherFrames) {
+  StackBench bench;
+  bench.stacks.on_mapping(mapping_of_file(stack_program("pie")));
+  Stacks& stacks = bench.stacks;
+  const auto fill_and_renew = [&] {
+    for (uint64_t offset = 0; offset < 16'384; ++offset) capture_offset(bench, (1 << 20) + offset);
+    return stacks.renew();
+  };
+  const StackId first = capture_offset(bench, offset_in_pie("outer"));
+  EXPECT_FALSE(stacks.renew());
+  ASSERT_TRUE(fill_and_renew());
+  EXPECT_NE(capture_offset(bench, offset_in_pie("middle")), first);
+  EXPECT_EQ(stacks.peek(first).frames[0].symbol, "outer");
+  const StackId carried = stacks.carry_over(first);
+  EXPECT_EQ(capture_offset(bench, offset_in_pie("outer")), carried);
+
+  ASSERT_TRUE(fill_and_renew());
+  EXPECT_TRUE(stacks.peek(first).frames.empty());
+  EXPECT_EQ(stacks.carry_over(first), StackId::kNone);
+  EXPECT_EQ(stacks.peek(carried).frames[0].symbol, "outer");
+  stacks.keep_all();
+  EXPECT_FALSE(fill_and_renew());
+}
+
 TEST(StackTableCap, GivesTransientIdsWhenFull) {
   const std::string path = stack_program("pie");
   StackBench bench({.max_frames = 1});
