@@ -118,16 +118,14 @@ TEST(Replay, NamesKernelAddressesThatTheRecordingRunNeverShowed) {
 }
 
 TEST(Replay, NamesAllTheKernelAddressesThatAReportAskedFor) {
-  std::vector<std::string> functions;
-  for (int index = 0; index < 240; ++index) functions.push_back(fmt::format("f{}", index));
-  const std::vector<std::string> words = {
-      "sql",
-      "--json",
-      "-e",
-      "demo:tick//stack/",
-      "--query",
+  std::vector<std::string> functions(240);
+  for (size_t index = 0; index < functions.size(); ++index)
+    functions[index] = fmt::format("f{}", index);
+  const std::string query =
       "WITH RECURSIVE each(x) AS (SELECT 0 UNION ALL SELECT x + 1 FROM each WHERE x < 59999) "
-      "SELECT count(*) named FROM each WHERE ksymbol(0xffffffff81000000 + x) GLOB 'f[0-9]*'"};
+      "SELECT count(*) named FROM each WHERE ksymbol(0xffffffff81000000 + x) GLOB 'f[0-9]*'";
+  const std::vector<std::string> words = {"sql",     "--json", "-e", "demo:tick//stack/",
+                                          "--query", query};
   for (const bool at_mark : {false, true}) {
     Scenario s;
     s.hit({1, 7}, "demo:tick", {}, functions);

@@ -34,7 +34,7 @@ Descriptors::Description Descriptors::describe(DescriptorId id, Nanos now) const
 
 DescriptorId Descriptors::add(Entry entry) {
   while (entries_.contains(++last_id_)) continue;
-  entries_.emplace(last_id_, std::move(entry));
+  entries_[last_id_] = std::move(entry);
   return last_id_;
 }
 
