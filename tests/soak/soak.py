@@ -46,6 +46,9 @@ class Tracer:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         memory = 1024 * int(status.split("RssAnon:")[1].split()[0])
         self.samples.append((memory, len(os.listdir(f"/proc/{self.process.pid}/fd"))))
+        # The guest has little room, and only one run's tables are added up.
+        if self.name != "kernel" and self.file.stat().st_size > 8 << 20:
+            os.truncate(self.file, 0)
 
     def finish(self):
         self.process.send_signal(signal.SIGINT)
@@ -56,7 +59,7 @@ class Tracer:
             yield from map(json.loads, lines)
 
     def accounted(self):
-        *_, summary = self.lines()
+        summary = json.loads(self.file.read_bytes().splitlines()[-1])
         return summary["events"], summary["lost"]
 
     def judge_flatness(self):
