@@ -180,6 +180,7 @@ void EventLoop::take_lines() {
 Result<> EventLoop::do_chores(Nanos now) {
   const Nanos since = std::exchange(last_chores_, now);
   push_clock(now);
+  pipeline_.system().stacks.on_clock(std::min(now, pipeline_.merger().watermark()));
   if (pipeline_.take_rescan_request() || std::exchange(wants_rescan_, false)) scanner_->rescan(now);
   const std::vector<EventSpec>& specs = pipeline_.stages().specs();
   const auto judged_here = [](const EventSpec& s) {

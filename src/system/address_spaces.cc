@@ -123,7 +123,7 @@ void AddressSpaces::drop_oldest_exit() {
 
 // What we hold keeps a finished container's mounts alive, so it is let go of within seconds.
 void AddressSpaces::on_clock(Nanos now) {
-  now_ = now;
+  now = now_ = std::max(now_, now);
   if (now - tidied_ <= kTidyPeriod) return;
   tidied_ = now;
   while (!exited_.empty() && now - exited_.front().time > kExitedKeptFor) drop_oldest_exit();

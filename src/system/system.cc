@@ -24,6 +24,7 @@ void System::apply(Record record, const Channel* channel) {
       break;
     case PERF_RECORD_EXIT:
       if (const auto exit = record.body<ForkBody>(); exit && tasks.on_exit(exit->tid)) {
+        stacks.on_clock(record.time());
         stacks.on_exit(exit->pid);
       }
       break;
@@ -36,7 +37,6 @@ void System::apply(Record record, const Channel* channel) {
     case kClockRecord:
       if (const auto clock = record.body<ClockBody>()) {
         monotonic_offset_ = static_cast<Nanos>(clock->monotonic_minus_run_clock);
-        stacks.on_clock(record.time());
       }
       break;
     case PERF_RECORD_KSYMBOL:

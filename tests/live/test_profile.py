@@ -284,6 +284,22 @@ def test_a_terminal_shows_progress_and_then_the_summary(start):
     assert re.search(r"profiling: \d+ s, \d+ samples.*\r\x1b\[K.*burn", text, re.S)
 
 
+def test_the_binary_of_an_ended_program_is_let_go_of(start, tmp_path):
+    """Else it would keep a deleted file, or a container's mounts, alive."""
+    program = shutil.copy(LOAD, tmp_path)
+    shell = start("sh", "-c", 'echo ready; read go; "$0" pause; read end', program).ready()
+    tracer = start(RINGSIDE, "trace", "-v", "-g", "-e", MARKER, "-p", shell.pid).tracing()
+
+    def is_held():
+        return program in run("ls", "-l", f"/proc/{tracer.pid}/fd", status=None).stdout
+
+    shell.stdin.write(b"\n")
+    wait_until(is_held)
+    shell.go()
+    wait_until(lambda: not is_held())
+    tracer.finish(signal.SIGINT)
+
+
 def test_the_symbol_filter():
     address = next(
         line.split()[0] for line in run("nm", SPLIT).stdout.splitlines() if "T half" in line
