@@ -62,7 +62,7 @@ void StackCollector::on_interval(const Interval& interval) {
 
 void StackCollector::forget_old_stacks() {
   // Without -i the one batch goes on.
-  if (context_->nested || (batch_ && !context_->interval)) return;
+  if (batch_ && !context_->interval) return;
   if (context_->system.stacks.renew() && batch_) batch_ = empty_profile();
 }
 

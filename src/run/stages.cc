@@ -87,6 +87,7 @@ Result<> Stages::nest(Stage& outer, uint32_t slot, const CommandSet& commands) {
   }
 
   const Context& around = outer.context;
+  around.system.stacks.keep_all();  // the commands share them, and report at different times
   Report* report = &stages_.front().context.report;
   if (spec.joins_stream) {
     relays_.push_back(std::make_unique<Relay>(*report, *outer.invocation->analyzer, slot));

@@ -150,6 +150,17 @@ TEST(Sql, StacksJoinTheirEvents) {
             R"({"symbol":"main","depth":1,"n":5}])");
 }
 
+TEST(Sql, ANestedProfileLeavesItsStacksAlone) {
+  Scenario story = five_tocks();
+  for (const Nanos ms : {6U, 12U, 22U}) story.fill_stack_table({ms * kMillisecond, 7});
+  story.end = 40 * kMillisecond;
+  const Scenario::Outcome outcome =
+      story.run({"sql", "-e", "demo:tock//stack/,profile/-i 10/", "--json", "--query",
+                 "SELECT folded FROM tock JOIN stacks USING (_stack) GROUP BY 1"});
+  EXPECT_NE(outcome.out.find(R"([{"folded":"main;f"},{"folded":"main;g"}])"), std::string::npos)
+      << outcome.err;
+}
+
 TEST(Sql, FunctionsNameWhatTheFormatNames) {
   Scenario story;
   story.catalog.add(

@@ -104,14 +104,35 @@ TEST(WhyPrograms, AWaitKeepsItsStackWhileTheTableIsRenewed) {
   story.add_task(11, "busy", true, 10);
   story.swap(1, 10, WhyStory::kD, 0, 0, {"io_schedule", "ext4_sync_file", "__x64_sys_fsync"});
   story.swap(1, 0, WhyStory::kR, 11, 1);
-  WhyStory::Functions deep(200, "f");
-  for (Nanos sample = 0; sample < 270; ++sample) {
-    deep.back() = fmt::format("root{}", sample);
-    story.hit({2 * kMillisecond + sample / 90 * 10 * kMillisecond + sample, 11, 1}, "profile", {},
-              deep);
-  }
+  for (const Nanos ms : {2U, 12U, 22U}) story.fill_stack_table({ms * kMillisecond, 11, 1});
   const std::string text = story.told(40, {"-i", "10", "--filter", "app"});
   EXPECT_EQ(lines_with(text, "at  ext4_sync_file < __x64_sys_fsync").size(), 4U) << text;
+}
+
+TEST(WhyPrograms, AChainKeepsItsStacksWhileTheTableIsRenewed) {
+  ProgramsStory story;
+  story.add_task(11, "holder", true, 10);
+  story.swap(1, 10, WhyStory::kD, 0, 0, {"__mutex_lock"});
+  story.swap(1, 11, WhyStory::kD, 0, 1, {"io_schedule", "ext4_sync_file", "__x64_sys_fsync"});
+  story.wake(8, 11, 20, 2);
+  story.swap(8, 0, WhyStory::kR, 11, 1);
+  for (const Nanos ms : {9U, 12U, 22U}) story.fill_stack_table({ms * kMillisecond, 11, 1});
+  story.wake(35, 10, 11, 1);
+  story.swap(35, 0, WhyStory::kR, 10);
+  const std::string text = story.told(40, {"-i", "10", "--than", "20", "--filter", "app"});
+  EXPECT_TOLD(text.substr(text.find("stalled for")), "at ext4_sync_file < __x64_sys_fsync");
+}
+
+TEST(WhyPrograms, AnOpenDescriptorKeepsItsNameThoughUnused) {
+  FakeCatalog catalog;
+  why::Descriptors descriptors(catalog);
+  descriptors.on_open(10, 3, "/log", 1);
+  const why::DescriptorId id = descriptors.find(10, 10, 3, 2);
+  descriptors.keep_only({});
+  EXPECT_EQ(descriptors.describe(id, 3).name, "/log");
+  descriptors.on_close(10, 3, 3, 4);
+  descriptors.keep_only({});
+  EXPECT_EQ(descriptors.describe(id, 5).name, "");
 }
 
 TEST(WhyPrograms, NamesOutlastTheClearingOnlyWhileTheyAreUsed) {

@@ -289,6 +289,14 @@ void Scenario::hit(At where, const std::string& event, Values values,
   story_.emplace_back(Hit{where, pid_of(where.tid), event, std::move(values), std::move(stack)});
 }
 
+void Scenario::fill_stack_table(At where) {
+  std::vector<std::string> deep(200, "f");
+  for (int sample = 0; sample < 90; ++sample, ++where.time) {
+    deep.back() = fmt::format("root{}", where.time);
+    hit(where, "profile", {}, deep);
+  }
+}
+
 void Scenario::reading(At where, const std::string& event, uint64_t increase, Nanos taken) {
   story_.emplace_back(Hit{.where = where,
                           .event = event,

@@ -45,6 +45,8 @@ class Scenario {
   // sample with extras has the values "weight" and "data_source", or its group's "totals".
   void hit(At where, const std::string& event, Values values = {},
            std::vector<std::string> stack = {});
+  // CPU samples with so many new frames that the table of stacks is due for renewal.
+  void fill_stack_table(At where);
   // What a counter of `event` gained. With Reading::kNowhere as both tid and CPU it opens a round.
   void reading(At where, const std::string& event, uint64_t increase, Nanos taken = 0);
   // Of a PMU's counter, which was wanted for `enabled` and on the PMU for `running`.

@@ -54,17 +54,15 @@ DescriptorId Descriptors::adopt(DescriptorName name) {
 
 bool Descriptors::wants_clearing() const { return entries_.size() > kNamesAlwaysKept; }
 
-void Descriptors::keep_only(const absl::flat_hash_set<DescriptorId>& used) {
+void Descriptors::keep_only(absl::flat_hash_set<DescriptorId> used) {
+  for (const auto& [key, open] : open_) used.insert(open.id);
   const auto is_unused = [&](DescriptorId id) { return id != kNoDescriptor && !used.contains(id); };
   absl::erase_if(adopted_, [&](const auto& each) { return is_unused(each.second); });
   absl::erase_if(entries_, [&](const auto& each) { return is_unused(each.first); });
-  for (auto& [key, open] : open_) {
-    if (is_unused(open.id)) open = {.path = std::move(open.path)};
-  }
 }
 
 DescriptorId Descriptors::find(int pid, int tid, uint32_t fd, Nanos now) {
-  if (entries_.size() > kMostNames || open_.size() >= kMostDescriptors) {
+  if (entries_.size() >= kMostDescriptors || open_.size() >= kMostDescriptors) {
     ++dropped_;
     return kNoDescriptor;
   }

@@ -50,9 +50,9 @@ class Descriptors {
   bool seems_local(DescriptorId id) const { return entry_of(id).name.is_local; }
   uint64_t dropped() const { return dropped_; }
 
-  // A server has a new name with each connection. Other ids then have none.
+  // A server has a new name with each connection. Only these ids and the open ones keep theirs.
   bool wants_clearing() const;
-  void keep_only(const absl::flat_hash_set<DescriptorId>& used);
+  void keep_only(absl::flat_hash_set<DescriptorId> used);
 
  private:
   struct Entry {

@@ -148,18 +148,27 @@ void Tracker::clear() {
       used.insert({thread->leaving.descriptor, thread->glimpse.cause.descriptor,
                    thread->awaited.descriptor});
     }
-    descriptors.keep_only(used);
+    descriptors.keep_only(std::move(used));
   }
   ledger.clear();
 }
 
 void Tracker::carry_stacks_over(Stacks& stacks) {
   causes_.forget_stacks();
+  absl::flat_hash_map<StackId, StackId> carried;
+  const auto carry = [&](StackId& held) {
+    const auto [known, is_new] = carried.try_emplace(held);
+    if (is_new) known->second = stacks.carry_over(held);
+    held = known->second;
+  };
   for (Thread* thread : ledger.live_threads()) {
-    for (StackId* held :
-         {&thread->leaving.stack, &thread->waker.stack, &thread->waker.other.stack}) {
-      *held = stacks.carry_over(*held);
-    }
+    carry(thread->leaving.stack);
+    carry(thread->waker.stack);
+    carry(thread->waker.other.stack);
+    thread->history.for_each_cause([&](Cause& cause) {
+      carry(cause.stack);
+      carry(cause.other.stack);
+    });
   }
 }
 
