@@ -25,7 +25,8 @@ std::vector<std::string> identities_of(const std::string& path) {
 }  // namespace
 
 Result<> FileClaims::to_read(const std::string& path, const std::string& reader) {
-  return claim(path, reader);
+  TRY(claim(path, reader));
+  return check_old_files();
 }
 
 Result<> FileClaims::to_write(const std::string& path) { return claim(path, ""); }
@@ -34,11 +35,19 @@ Result<> FileClaims::to_replace(const std::string& path) {
   TRY(to_write(path));
   struct stat status {};
   if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  const auto old = readers_.find(identities_of(path + ".old").front());
-  if (old == readers_.end() || old->second.empty()) return {};
-  return usage_error("'{0}' would be kept as '{0}.old', which is the file of {1}", path,
-                     old->second)
-      .with_fix("write to another");
+  replaced_.push_back(path);
+  return check_old_files();
+}
+
+Result<> FileClaims::check_old_files() const {
+  for (const std::string& path : replaced_) {
+    const auto old = readers_.find(identities_of(path + ".old").front());
+    if (old == readers_.end() || old->second.empty()) continue;
+    return usage_error("'{0}' would be kept as '{0}.old', which is the file of {1}", path,
+                       old->second)
+        .with_fix("write to another");
+  }
+  return {};
 }
 
 Result<> FileClaims::claim(const std::string& path, const std::string& reader) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 
@@ -19,9 +20,11 @@ class FileClaims {
 
  private:
   Result<> claim(const std::string& path, const std::string& reader);
+  Result<> check_old_files() const;
 
-  std::map<std::string, std::string>
-      readers_;  // by each identity of a file; empty if it is written
+  // By each identity of a file; empty if it is written.
+  std::map<std::string, std::string> readers_;
+  std::vector<std::string> replaced_;
 };
 
 }  // namespace ringside

@@ -317,6 +317,15 @@ def test_a_wrong_use_is_refused_and_destroys_nothing(tmp_path, words, said):
     assert file.read_bytes() == before
 
 
+def test_a_pulled_file_is_not_replaced_by_an_old_recording(tmp_path):
+    file = tmp_path / "run.rs.old"
+    before = push_to_file(file, "calls=1")
+    (tmp_path / "run.rs").write_text("earlier")
+    refused = ringside("trace", "-e", pulled(file), "--record", tmp_path / "run.rs", status=2)
+    assert "which is the file of pull=" in refused.stderr
+    assert file.read_bytes() == before
+
+
 def test_weak_and_open_keys_are_refused(tmp_path):
     key = make_key(tmp_path / "key")
     words = ("trace", "-e", pushed(0), "--stream-key", key, "--", "true")
