@@ -202,6 +202,7 @@ Result<> PerfSession::attach_threads(const IdList& cpus) {
 
 // Each look costs a system call, so they are taken only when the number has doubled.
 void PerfSession::close_orphaned_writers() {
+  if (!awaiting_enable_.empty()) return;  // they are known by their places in the rings
   if (descriptors() < 2 * descriptors_after_closing_) return;
   for (const auto& ring : rings_.all()) {
     ring->close_writers_if([&](const PerfEvent& writer) {
