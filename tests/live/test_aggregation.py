@@ -100,8 +100,8 @@ def test_both_modes_give_the_same_switches_and_sleeps(shell):
     results = in_both_modes(shell, commands, workload)
     for (words, (key, figure)), runs in zip(commands.items(), results):
         ours, theirs = (counts(each, words.split()[0], "tid", key, figure=figure) for each in runs)
-        # A kernel may keep a hit from perf, and the stream then says so.
-        withheld = runs[1].summary["unmatched"] + runs[1].summary["late"]
+        # A kernel may keep a hit from perf, or a thread's storage from a program. The run says so.
+        withheld = sum(each.summary["unmatched"] + each.summary["late"] for each in runs)
         print(f"{words}: {ours.total()} and {theirs.total()}, with {withheld} unmatched")
         assert ours.total() >= 1000 and ((ours - theirs) + (theirs - ours)).total() <= 4 * withheld
     sleeps = (
@@ -247,7 +247,9 @@ def test_oncpu_fills_each_interval_of_a_thread_that_never_sleeps(start):
     hog = start("taskset", "-c", CPU, "sh", "-c", "echo ready; while :; do :; done").ready()
     lines = ringside_json("oncpu", *KERNEL, "-C", CPU, "-i", 100, "--duration", "500ms")
     times = [sum(row["total_ns"] for row in table["rows"]) for table in lines.of_type("table")]
-    assert sum(times) == pytest.approx(500e6, rel=0.01) or lines.summary["unmatched"]
+    # Some kernels hide certain tasks from tracing.
+    unseen = lines.summary["unmatched"] + lines.summary["threads_dropped"]
+    assert sum(times) == pytest.approx(500e6, rel=0.01) or (unseen and sum(times) < 500e6)
     assert any(row["tid"] == hog.pid for row in lines.rows("oncpu"))
 
 

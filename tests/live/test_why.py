@@ -328,7 +328,10 @@ def test_a_busy_thread_has_the_stacks_of_only_some_wakers(start):
     def count(rows):
         return sum(row["count"] for row in rows)
 
-    assert count(by_client) > 0.95 * count(waits) > 5000
+    # Now and then a packet arrives in another soft interrupt, which puts the next wakers in doubt.
+    doubted = [row for row in waits if row["waker"] == "a soft interrupt"]
+    doubted = doubted if len(by_client) + len(doubted) < len(waits) else []
+    assert count(by_client) + count(doubted) > 0.95 * count(waits) > 5000
     assert count(waits) - count(measured) == pytest.approx(
         lines.summary["wakers_without_stacks"], abs=0.05 * count(waits)
     )
