@@ -5,10 +5,7 @@ install(TARGETS ringside)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs deploy TYPE DOC OPTIONAL)
 
-# The program writes its own manual pages and completion scripts.
-set(generated ${PROJECT_BINARY_DIR}/generated)
-install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
-    [[${PROJECT_SOURCE_DIR}/packaging/write-manual]] [[$<TARGET_FILE:ringside>]] [[${generated}]])")
+set(generated ${PROJECT_BINARY_DIR}/manual)
 install(DIRECTORY ${generated}/man1 TYPE MAN)
 install(FILES ${generated}/ringside DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 # Debian's zsh looks in one folder under /usr, and in another under any other prefix.
