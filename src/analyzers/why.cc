@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "analysis/why/outputs.h"
 #include "analysis/why/stalls.h"
 #include "analysis/why/timeline_writer.h"
@@ -63,23 +65,13 @@ class Why final : public Analyzer {
   void on_gap(const Gap& gap) override { tracker_->on_gap(gap); }
 
   void on_interval(const Interval& interval) override {
-    const Nanos end = std::max(interval.end, begin_);
-    tracker_->flush(end);
-    const why::Summary summary(tracker_->ledger, tracker_->descriptors, end, names_,
-                               context_->targets == TargetKind::kWorkload);
-    if (stalls_ && interval.last) stalls_->close_all(summary);
-    release(end, interval.last);
-    const why::Told told{
-        summary, *wording_,    context_->system.stacks, std::max(interval.start, begin_),
-        end,     interval.last};
-    why::report_text(told, context_->verbosity > 0, context_->report);
-    why::report_tables(told, context_->report);
-    if (profile_) why::add_to_profile(told, *profile_);
+    report(interval);
     tracker_->clear();
     if (Stacks& stacks = context_->system.stacks; stacks.renew()) {
       tracker_->carry_stacks_over(stacks);
       wording_->forget_stacks();
     }
+    ::malloc_trim(0);  // else the run stays as large as its largest report
   }
 
   void on_tick(const Interval& so_far) override {
@@ -103,6 +95,21 @@ class Why final : public Analyzer {
   }
 
  private:
+  void report(const Interval& interval) {
+    const Nanos end = std::max(interval.end, begin_);
+    tracker_->flush(end);
+    const why::Summary summary(tracker_->ledger, tracker_->descriptors, end, names_,
+                               context_->targets == TargetKind::kWorkload);
+    if (stalls_ && interval.last) stalls_->close_all(summary);
+    release(end, interval.last);
+    const why::Told told{
+        summary, *wording_,    context_->system.stacks, std::max(interval.start, begin_),
+        end,     interval.last};
+    why::report_text(told, context_->verbosity > 0, context_->report);
+    why::report_tables(told, context_->report);
+    if (profile_) why::add_to_profile(told, *profile_);
+  }
+
   // A timer slower than the kernel's tick is seldom the next one due, so starting it at each
   // switch seldom reprograms the hardware.
   static constexpr uint64_t kWhyFrequency = 199;

@@ -1,7 +1,7 @@
 """Long runs under abuse. Memory and open files must stay flat, and the accounts must balance.
 
 On the host the tracers aim at a cgroup of their own. The guest runs this same file, on its whole
-machine and with CPUs going off and on.
+machine and with CPUs going off and on. Memory follows the rate of work, so keep other load steady.
 """
 
 import argparse
@@ -234,12 +234,15 @@ def soak_guest(minutes, outcomes):
 def main():
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
     parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--no-guest", action="store_true", help="soak only the host")
     parser.add_argument("--as-guest", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     if options.as_guest:
         assert os.uname().nodename == "guest", "this takes CPUs offline"
         return soak_here(options.minutes, whole_machine=True)
+    if options.no_guest:
+        return soak_here(options.minutes, whole_machine=False)
 
     outcomes = []
     guest = threading.Thread(target=soak_guest, args=(options.minutes, outcomes), daemon=True)
