@@ -182,7 +182,7 @@ void Story::put_payload(const Schema& schema) {
   RecordBytes payload(schema.fields.back().offset + schema.fields.back().size);
   for (const Field& field : schema.fields) {
     if (field.is_common()) continue;
-    std::byte* at = &payload[field.offset];
+    std::byte* at = payload.data() + field.offset;  // an open array is at the very end
     if (field.shape == Field::Shape::kInteger) {
       const uint64_t value =
           field.name.ends_with("pid") ? static_cast<uint64_t>(pid()) : draw_.number();
