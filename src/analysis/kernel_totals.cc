@@ -176,7 +176,9 @@ const SlowCase* KernelTotals::assemble(const Event& event) {
     return nullptr;
   }
   const StackId lasting = lasting_stack(event.stack);
-  if (part.kind == SlowPart::kLeaving) {
+  if (part.kind == SlowPart::kLacksStack) {
+    ++stacks_not_kept_;
+  } else if (part.kind == SlowPart::kLeaving) {
     left_at_ = lasting;
   } else if (part.kind == SlowPart::kStart) {
     case_.start = rebuild(event, part.moment, start_payload_);
@@ -211,6 +213,9 @@ void KernelTotals::add_accounts(Accounts& accounts) const {
   accounts.add("spilled", "sent singly from full tables", tally_.spilled);
   accounts.add("slow_cases_lost", "slow cases counted but not shown", tally_.slow_lost);
   accounts.add("late_edges", "intervals ended late", tally_.late_edges);
+  if (stacks_not_kept_ > 0) {
+    accounts.add("stacks_not_kept", "slow cases shown without a stack", stacks_not_kept_);
+  }
   if (damaged_ > 0) accounts.add("damaged", "damaged records", damaged_);
 }
 

@@ -59,6 +59,7 @@ class KernelTotals {
   std::vector<std::byte> start_payload_;
   std::vector<std::byte> end_payload_;
   KernelTally tally_;
+  uint64_t stacks_not_kept_ = 0;
   uint64_t damaged_ = 0;
 };
 

@@ -105,9 +105,9 @@ struct KernelTally {
 };
 
 // The payload of the events that make up a slow case. They come in a row, in this order, each with
-// its stack, and all at the time of the end.
+// its stack, and all at the time of the end. A kLacksStack comes ahead of its case.
 struct SlowPart {
-  enum Kind : uint32_t { kLeaving, kStart, kEnd };
+  enum Kind : uint32_t { kLeaving, kStart, kEnd, kLacksStack };
 
   Moment moment;
   Kind kind;

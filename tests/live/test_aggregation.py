@@ -185,6 +185,19 @@ def test_slow_cases_cross_with_their_stacks(shell, request):
     assert "hrtimer_wakeup" in symbols(wakeup)
 
 
+def test_a_slow_wait_without_its_stack_is_counted(cgroup, start):
+    load = start(LOAD, "pause", "sleep=60", "sleep=60", "pause").ready()
+    words = ["task-state", "-S", *KERNEL, "--than", "50ms", "-g", "--no-user-callchain"]
+    tracer = start(RINGSIDE, *words, "--json", "-v", "--cgroups", cgroup.path).tracing()
+    (cgroup.path / "cgroup.procs").write_text(str(load.pid))
+    load.go()
+    load.ready()
+    lines = Lines(tracer.finish(signal.SIGINT)[0])
+    sleeps = [event for event in lines.events if event["event"] == "sched:sched_switch"]
+    assert lines.summary["stacks_not_kept"] == len(sleeps) >= 2 - lines.summary["unmatched"]
+    assert not any("stack" in event for event in sleeps)
+
+
 def test_32_bit_calls_have_their_own_names():
     calls = counts(ringside_json("syscalls", "--", CALLS, "32-bit"), "syscalls", "syscall")
     assert calls["32:getpid",] == 1 and ("writev",) not in calls

@@ -12,14 +12,13 @@ TASK_STORAGE(leaving_depths, struct FarStack);
 TASK_STORAGE(wakeup_stacks, struct NearStack);
 
 static __always_inline void equip(struct task_struct* task) {
-  enum { kCreate = BPF_LOCAL_STORAGE_GET_F_CREATE };
   if (wants_stack_at(kMomentSwitch)) {
-    bpf_task_storage_get(&leaving_stacks, task, 0, kCreate);
-    if (setup.user_frames && task->mm != 0) bpf_task_storage_get(&leaving_depths, task, 0, kCreate);
+    claim_storage(&leaving_stacks, task);
+    if (setup.user_frames && task->mm != 0) claim_storage(&leaving_depths, task);
   }
   if ((wants_stack_at(kMomentWakeup) && (setup.series >> kSeriesAfterWakeup & 1)) ||
       (wants_stack_at(kMomentBirth) && (setup.series >> kSeriesAfterBirth & 1))) {
-    bpf_task_storage_get(&wakeup_stacks, task, 0, kCreate);
+    claim_storage(&wakeup_stacks, task);
   }
 }
 
@@ -90,15 +89,13 @@ static __always_inline void send_slow_wait(const struct Hit* hit, struct task_st
     const struct NearStack* near = bpf_task_storage_get(&leaving_stacks, task, 0, 0);
     if (near != 0) {
       size = add_saved_stack(entry, size, near, bpf_task_storage_get(&leaving_depths, task, 0, 0));
-      entry->stacks |= kStackAtLeaving;
     }
+    entry->stacks |= near != 0 ? kStackAtLeaving : kStackNotKept;
   }
   if ((wants_stack_at(kMomentWakeup) || wants_stack_at(kMomentBirth)) && was_woken) {
     const struct NearStack* near = bpf_task_storage_get(&wakeup_stacks, task, 0, 0);
-    if (near != 0) {
-      size = add_saved_stack(entry, size, near, 0);
-      entry->stacks |= kStackAtWakeup;
-    }
+    if (near != 0) size = add_saved_stack(entry, size, near, 0);
+    entry->stacks |= near != 0 ? kStackAtWakeup : kStackNotKept;
   }
   if (wants_stack_at(hit->kind)) size = add_present_stack(hit->context, entry, size);
   send_slow_entry(entry, size);

@@ -44,6 +44,7 @@ void SlowSamples::push(Bytes entry, Nanos offset, Nanos time, QueueSource& queue
 
   slow.start.time += offset;
   slow.end.time += offset;
+  if ((slow.stacks & kStackNotKept) != 0) push_part(SlowPart::kLacksStack, slow.start, {});
   const bool starts_by_leaving = slow.start.kind == kMomentSwitch;
   if (leaving.head != nullptr && !starts_by_leaving) {
     push_part(SlowPart::kLeaving, {.kind = kMomentSwitch, .pid = slow.pid, .tid = slow.tid},

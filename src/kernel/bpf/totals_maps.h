@@ -147,7 +147,13 @@ struct StackHead {
   __u64 user_chain[kChainLength];
 };
 
-enum SlowStack { kStackAtLeaving = 1, kStackAtWakeup = 2, kStackAtEnd = 4, kEndStackIsStarts = 8 };
+enum SlowStack {
+  kStackAtLeaving = 1,
+  kStackAtWakeup = 2,
+  kStackAtEnd = 4,
+  kEndStackIsStarts = 8,
+  kStackNotKept = 16,  // the thread had no storage for one of the first two
+};
 
 // The stacks follow, in the order of their bits.
 struct SlowEntry {

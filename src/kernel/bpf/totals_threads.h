@@ -39,6 +39,18 @@ struct Thread {
 
 TASK_STORAGE(threads, struct Thread);
 
+// Creates the task's value if it has none. The kernel refuses rather than wait: for another tracer
+// that is giving the task its first storage, or for a lock of the allocator. So ask again.
+static __always_inline void* claim_storage(void* map, struct task_struct* task) {
+  enum { kTries = 8 };
+#pragma nounroll
+  for (int tries = 0; tries < kTries; ++tries) {
+    void* value = bpf_task_storage_get(map, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (value != 0) return value;
+  }
+  return 0;
+}
+
 // The ids of the target threads, processes or cgroups.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -105,7 +117,7 @@ static __always_inline struct Thread* find_thread(struct task_struct* task) {
 }
 
 static __always_inline struct Thread* add_thread(struct task_struct* task) {
-  struct Thread* thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  struct Thread* thread = claim_storage(&threads, task);
   if (thread == 0) {
     tally_rare(kTallyThreadsDropped);
   } else if (thread->tid == 0) {

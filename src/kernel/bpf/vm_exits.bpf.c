@@ -62,7 +62,7 @@ int on_vm_exit(void* payload) {
                   (read_field(payload, setup.address_at, 8) >> 63) * kTotalsGuestKernel;
   if (wants_slow_cases()) note_hit(&thread->start, kMomentVmExit, now, payload, setup.exit_size);
   if (setup.with_waits) {
-    struct Waits* waited = bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct Waits* waited = claim_storage(&waits, task);
     if (waited != 0) *waited = (struct Waits){.earlier_run_delay = run_delay_of(task)};
   }
   return kLetOthersSee;
