@@ -7,6 +7,7 @@
 
 #include "elf/memory_access.h"
 #include "event/catalog.h"
+#include "event/event.h"
 #include "event/frame.h"
 
 namespace ringside {
@@ -15,10 +16,11 @@ namespace ringside {
 class AccessingCode {
  public:
   // Null if it cannot be told. The result holds until the next call.
-  const MemoryAccess* before(const Frame& stop, uint64_t ip, Catalog& catalog);
+  const MemoryAccess* before(const Frame& stop, const Event& hit, Catalog& catalog);
 
  private:
-  // Views of frames last as long as the run.
+  // Views of frames last as long as the run. The last member is the kernel's ip, or else the pid:
+  // in another container, or after an upgrade, the same path is another file.
   using Place = std::tuple<std::string_view, std::string_view, uint64_t, uint64_t>;
 
   absl::flat_hash_map<Place, std::optional<MemoryAccess>> known_;

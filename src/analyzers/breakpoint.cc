@@ -151,7 +151,7 @@ class Breakpoint final : public Analyzer {
       std::memcpy(registers.data(), &event.payload[kSampleValuesOffset], registers.size_bytes());
     }
     const MemoryAccess* access =
-        watch.type != HW_BREAKPOINT_X ? code_.before(at, event.ip, context_->catalog) : nullptr;
+        watch.type != HW_BREAKPOINT_X ? code_.before(at, event, context_->catalog) : nullptr;
     const MemoryAccess::Effect effect = access != nullptr
                                             ? access->effect(registers, watch.address, watch.length)
                                             : MemoryAccess::Effect{.is_elsewhere = true};

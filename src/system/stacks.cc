@@ -43,6 +43,7 @@ struct Stacks::State {
   AddressSpaces spaces;
   StackWalker walker;
   FrameNamer namer;
+  FunctionCode code;
   std::unique_ptr<StackTable> table;
   std::unique_ptr<StackTable> previous_table;
   uint32_t generation = 0;
@@ -208,7 +209,7 @@ Frame Stacks::name_ip(const Event& event) {
 
 Result<std::string> Stacks::function_code(std::string_view subject) {
   Modules& modules = state_->spaces.modules();
-  return read_function_code(modules, modules.at(state_->module_of_ip), subject);
+  return state_->code.of(modules, modules.at(state_->module_of_ip), subject);
 }
 
 void Stacks::add_accounts(Accounts& accounts) const {

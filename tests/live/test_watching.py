@@ -49,6 +49,24 @@ def test_a_breakpoint_decodes_what_is_stored(tmp_path):
     assert ringside(*words, "--replay", tmp_path / "a.rs").stdout == live
 
 
+def test_a_breakpoint_decodes_each_program_that_has_had_a_path(start, tmp_path):
+    program, recording = tmp_path / "program", tmp_path / "hits.rs"
+    shell = start("sh", "-c", f"echo ready; while read x; do {program}; done").ready()
+    words = ["breakpoint", "--json", "--exclude-kernel", address_of("watched")]
+    tracer = start(RINGSIDE, *words, "-v", "--record", recording, "-p", shell.pid).tracing()
+    first_store = re.compile(rb"(\x48\xc7\x05.{4})\xfe(?=\xff{3})", re.S)
+    out = ""
+    for low_byte in (b"\xfe", b"\xfd"):
+        program.unlink(missing_ok=True)
+        program.write_bytes(first_store.sub(rb"\1" + low_byte, WATCHED.read_bytes()))
+        program.chmod(0o755)
+        shell.stdin.write(b"\n")
+        out += read_until(tracer.stdout, "stos")
+    lines = Lines(out + tracer.finish(signal.SIGINT)[0])
+    assert accesses(lines) == [*WRITES, ("mov", 2**64 - 3), *WRITES[1:]]
+    assert ringside_json(*words, "--replay", recording).events == lines.events
+
+
 def test_a_breakpoint_nests():
     nested = f'breakpoint/"--exclude-kernel {address_of("watched")}/8"/'
     out = ringside("trace", "-e", f"{nested},syscalls:sys_enter_exit_group", "--", WATCHED).stdout
