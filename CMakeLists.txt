@@ -13,6 +13,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "")
 include(cmake/Toolchain.cmake)
 include(cmake/Libraries.cmake)
 
+set(manual_folder ${PROJECT_BINARY_DIR}/manual)
 add_subdirectory(src)
 include(cmake/Install.cmake)
 

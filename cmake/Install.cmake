@@ -5,16 +5,16 @@ install(TARGETS ringside)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs deploy TYPE DOC OPTIONAL)
 
-set(generated ${PROJECT_BINARY_DIR}/manual)
-install(DIRECTORY ${generated}/man1 TYPE MAN)
-install(FILES ${generated}/ringside DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(DIRECTORY ${manual_folder}/man1 TYPE MAN)
+install(FILES ${manual_folder}/ringside
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 # Debian's zsh looks in one folder under /usr, and in another under any other prefix.
 install(CODE "
   set(folder site-functions)
   if(CMAKE_INSTALL_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version)
     set(folder vendor-completions)
   endif()
-  file(INSTALL [[${generated}/_ringside]]
+  file(INSTALL [[${manual_folder}/_ringside]]
        DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/zsh/\${folder}\")")
 
 set(CPACK_GENERATOR DEB)

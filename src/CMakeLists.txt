@@ -50,4 +50,4 @@ target_link_libraries(ringside PRIVATE ringside_cli)
 set_target_properties(ringside PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # It writes its own manual pages and completion scripts. An install would leave them as root's.
 add_custom_command(TARGET ringside POST_BUILD VERBATIM COMMAND
-  ${PROJECT_SOURCE_DIR}/packaging/write-manual $<TARGET_FILE:ringside> ${PROJECT_BINARY_DIR}/manual)
+  ${PROJECT_SOURCE_DIR}/packaging/write-manual $<TARGET_FILE:ringside> ${manual_folder})

@@ -66,6 +66,7 @@ class Why final : public Analyzer {
 
   void on_interval(const Interval& interval) override {
     report(interval);
+    if (interval.last) return;
     tracker_->clear();
     if (Stacks& stacks = context_->system.stacks; stacks.renew()) {
       tracker_->carry_stacks_over(stacks);

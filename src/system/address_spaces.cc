@@ -104,12 +104,12 @@ void AddressSpaces::on_exec(int pid) {
   space.is_in_exec = true;
 }
 
-void AddressSpaces::on_exit(int pid) {
+void AddressSpaces::on_exit(int pid, Nanos time) {
   if (AddressSpace* space = find(pid); space != nullptr && !space->has_exited) {
     end_program(*space);
     space->has_exited = true;
     space->root.reset();
-    exited_.push_back({pid, now_});
+    exited_.push_back({pid, time});
   }
   if (exited_.size() > kMaxExitedKept) drop_oldest_exit();
 }

@@ -39,7 +39,7 @@ class AddressSpaces {
   void on_mapping(const Mapping& mapping);
   void on_fork(int parent_pid, int child_pid);
   void on_exec(int pid);
-  void on_exit(int pid);
+  void on_exit(int pid, Nanos time);
   void forget(int pid);
   void on_clock(Nanos now);
 
@@ -69,7 +69,7 @@ class AddressSpaces {
   std::deque<Exit> exited_;  // kept a while: an exiting task is still sampled in the kernel
   std::shared_ptr<const TargetRoot> our_root_;
   std::vector<KnownRoot> roots_;
-  Nanos now_ = 0;  // as of the latest clock record
+  Nanos now_ = 0;  // as of on_clock()
   Nanos tidied_ = 0;
 };
 

@@ -78,7 +78,7 @@ void Stacks::on_fork(int parent_pid, int child_pid) {
   state_->spaces.on_fork(parent_pid, child_pid);
 }
 void Stacks::on_exec(int pid) { state_->spaces.on_exec(pid); }
-void Stacks::on_exit(int pid) { state_->spaces.on_exit(pid); }
+void Stacks::on_exit(int pid, Nanos time) { state_->spaces.on_exit(pid, time); }
 void Stacks::forget(int pid) { state_->spaces.forget(pid); }
 void Stacks::on_clock(Nanos now) { state_->spaces.on_clock(now); }
 

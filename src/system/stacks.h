@@ -40,9 +40,9 @@ class Stacks {
   void on_mapping(const Mapping& mapping);
   void on_fork(int parent_pid, int child_pid);  // new processes only
   void on_exec(int pid);
-  void on_exit(int pid);     // its last thread has gone; a few samples may still follow
-  void forget(int pid);      // records were lost: its mappings will be sent again
-  void on_clock(Nanos now);  // before an exit, and several times a second
+  void on_exit(int pid, Nanos time);  // its last thread has gone; a few samples may still follow
+  void forget(int pid);               // records were lost: its mappings will be sent again
+  void on_clock(Nanos now);           // several times a second
 
   // Gives kNone if there are no frames. A `max_depth` of 0 means the default.
   StackId capture(int pid, int tid, const RawStack& raw, uint32_t max_depth);

@@ -24,8 +24,7 @@ void System::apply(Record record, const Channel* channel) {
       break;
     case PERF_RECORD_EXIT:
       if (const auto exit = record.body<ForkBody>(); exit && tasks.on_exit(exit->tid)) {
-        stacks.on_clock(record.time());
-        stacks.on_exit(exit->pid);
+        stacks.on_exit(exit->pid, record.time());
       }
       break;
     case PERF_RECORD_COMM:

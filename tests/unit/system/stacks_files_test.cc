@@ -82,7 +82,7 @@ TEST(BinaryFiles, NamesOutliveTheProcessAndItsFile) {
       capture();
     }
     if (fate != "deleted") folder.write("app", fate == "truncated" ? "" : renamed_program("pie"));
-    bench.stacks.on_exit(tracee.pid());
+    bench.stacks.on_exit(tracee.pid(), 0);
     EXPECT_EQ(up_to_main(bench.names(capture())), kPlainCalls) << fate;
   }
 }
@@ -303,7 +303,7 @@ TEST(BinaryFiles, LetsGoOfAnEndedContainerThoughNothingElseExits) {
   const size_t before = descriptors();
   bench.map(init);
   init.end();
-  bench.stacks.on_exit(init.pid());
+  bench.stacks.on_exit(init.pid(), 0);
   EXPECT_GT(descriptors(), before);
   bench.stacks.on_clock(10 * kSecond);
   EXPECT_EQ(descriptors(), before);

@@ -65,7 +65,7 @@ TEST(JitMaps, AreReadInTheTargetsRootUnderItsOwnPid) {
 
   tracee.run_to_breakpoint();
   tracee.end();
-  bench.stacks.on_exit(tracee.pid());
+  bench.stacks.on_exit(tracee.pid(), 0);
   root.write("tmp/perf-1.map", "0 ffffffffffff the next process\n");
   EXPECT_EQ(up_to_main(bench.names(id)), "leaf JS:*made at run time run_generated main");
   EXPECT_EQ(bench.stacks.peek(id).frames[1].object, "/tmp/perf-1.map");
