@@ -1,11 +1,9 @@
 import contextlib
 import os
-import warnings
 
 import pytest
 
 from guest import guest  # noqa: F401
-from guest_image import GuestError
 from support import Background, Cgroup
 
 
@@ -27,26 +25,6 @@ def cgroup():
 def mode(request):
     """The words that choose where totals are computed."""
     return ["--aggregate", request.param]
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_pyfunc_call(pyfuncitem):
-    """Under emulation, a guest that has run a VM of its own can freeze with every CPU spinning.
-
-    The test then gets a new guest, once. A wrong answer, or a script that hangs in a guest that
-    still answers, is a failure as usual.
-    """
-    shared = pyfuncitem.funcargs.get("guest")
-    if shared is None:
-        return None
-    arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
-    try:
-        pyfuncitem.obj(**arguments)
-    except GuestError as error:
-        warnings.warn(f"started a new guest: {error}")
-        shared.restart()
-        pyfuncitem.obj(**arguments)
-    return True
 
 
 @pytest.hookimpl(hookwrapper=True)

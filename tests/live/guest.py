@@ -5,6 +5,10 @@ The guest has 4 CPUs in two sockets, loopback as its only network, and no tracef
 read-only folders are cached, so they must not change while it runs.
 
 WITH_DISK gives it /dev/vda, which stores nothing, and WITH_KVM gives it /dev/kvm.
+
+One thread emulates all the CPUs. With a thread for each, QEMU 7.2 can keep its translation of the
+int3 that the kernel writes for a moment when it switches a tracepoint on or off. A CPU then traps
+there for ever with interrupts off, and the guest freezes.
 """
 
 import socket
@@ -38,10 +42,11 @@ STOP_SECONDS = 20
 class Guest:
     """Boots on entering a `with` block, and ends on leaving it or with this process."""
 
-    def __init__(self, shared, meta_package="linux-image-amd64", cpus=4):
+    def __init__(self, shared, meta_package="linux-image-amd64", cpus=4, thread_per_cpu=False):
         self.shared = Path(shared).resolve()
         self.kernel = fetch_kernel(meta_package)
         self.cpus = cpus
+        self.thread_per_cpu = thread_per_cpu
         self.uuid = str(uuid.uuid4())
         self.name = f"ringside-{self.uuid[:8]}"
         self._qemu = None
@@ -74,11 +79,6 @@ class Guest:
         self._jobs.close()
         self._stop.close()
         self._work.cleanup()
-
-    def restart(self):
-        self.__exit__()
-        self._received.clear()
-        self.__enter__()
 
     def run(self, script, timeout=RUN_SECONDS, check=False):
         """Runs a shell script as root in /tmp, with no input, and returns a CompletedProcess.
@@ -168,7 +168,7 @@ class Guest:
             "-uuid",
             self.uuid,
             "-accel",
-            "tcg,thread=multi",
+            f"tcg,thread={'multi' if self.thread_per_cpu else 'single'}",
             "-cpu",
             "max",
             "-smp",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from guest import WITH_KVM
+from guest import WITH_KVM, Guest
 from support import BUILD, LOAD, MARKER, RINGSIDE, Lines, read_until, ringside, ringside_json
 from test_clocks import TSC_MARKS, assert_bracketed
 
@@ -31,15 +31,22 @@ def busiest_thread(guest, vcpu):
     return max(after, key=lambda thread: after[thread] - before.get(thread, 0))
 
 
-def test_a_real_guests_events_are_its_host_threads(guest, tmp_path):
+@pytest.fixture
+def threaded(tmp_path):
+    """Tracing could freeze this guest, so the shared one makes the events for it."""
+    with Guest(tmp_path, thread_per_cpu=True) as running:
+        yield running
+
+
+def test_a_real_guests_events_are_its_host_threads(guest, threaded, tmp_path):
     sent = tmp_path / "sent"
     guest.run(f"""{RINGSIDE} trace -e '{MARKER}push="{sent}"/' -- {LOAD} hop=8""", check=True)
-    threads = [busiest_thread(guest, vcpu) for vcpu in range(4)]
+    threads = [busiest_thread(threaded, vcpu) for vcpu in range(4)]
     assert len(set(threads)) == 4
     allowed = os.sched_getaffinity(threads[2])
     os.sched_setaffinity(threads[2], {max(allowed)})
     try:
-        for name in (guest.name, guest.uuid.upper(), guest.pid):
+        for name in (threaded.name, threaded.uuid.upper(), threaded.pid):
             events = ringside_json("trace", "-e", f'{ENTER}//pull="{sent}"/vm={name}/').events
             cpus = [-1, -2, max(allowed), -4]
             assert [(event["pid"], event["tid"], event["cpu"]) for event in events] == [
@@ -47,7 +54,7 @@ def test_a_real_guests_events_are_its_host_threads(guest, tmp_path):
             ]
     finally:
         os.sched_setaffinity(threads[2], allowed)
-    selector = f'{ENTER}/common_pid=={threads[1]}/pull="{sent}"/vm={guest.name}/'
+    selector = f'{ENTER}/common_pid=={threads[1]}/pull="{sent}"/vm={threaded.name}/'
     live = ringside("trace", "-e", selector, "--record", tmp_path / "kept").stdout
     assert len(re.findall(rf" G +load +{threads[1]} \S+ \[---\]", live)) == 2
     assert ringside("trace", "-e", selector, "--replay", tmp_path / "kept").stdout == live
