@@ -33,7 +33,7 @@ class Why final : public Analyzer {
     if (context.nested) {
       return usage_error("why has no events to give another command").with_fix("run it alone");
     }
-    Plan plan = TRY(events_.plan(context, frequency_.value_or(kWhyFrequency), !no_bpf_));
+    Plan plan = TRY(events_.plan(context, frequency(), !no_bpf_));
     plan.has_tables = plan.has_profile = true;
 
     Stacks& stacks = context.system.stacks;
@@ -100,7 +100,7 @@ class Why final : public Analyzer {
     const Nanos end = std::max(interval.end, begin_);
     tracker_->flush(end);
     const why::Summary summary(tracker_->ledger, tracker_->descriptors, end, names_,
-                               context_->targets == TargetKind::kWorkload);
+                               context_->targets == TargetKind::kWorkload, kSecond / frequency());
     if (stalls_ && interval.last) stalls_->close_all(summary);
     release(end, interval.last);
     const why::Told told{
@@ -113,7 +113,7 @@ class Why final : public Analyzer {
 
   // A timer slower than the kernel's tick is seldom the next one due, so starting it at each
   // switch seldom reprograms the hardware.
-  static constexpr uint64_t kWhyFrequency = 199;
+  uint64_t frequency() const { return frequency_.value_or(199); }
 
   void release(Nanos now, bool all) {
     if (stalls_) stalls_->release(now, all);

@@ -25,7 +25,7 @@ inline bool is_descriptor_call(std::string_view call) {
       split_words(
           "read write readv writev pread64 pwrite64 preadv* pwritev* fsync fdatasync syncfs "
           "sync_file_range fallocate ftruncate flock fcntl getdents* ioctl recv* send* "
-          "connect accept*"),
+          "connect accept* splice"),
       [&](std::string_view pattern) { return glob_match(pattern, call); });
 }
 

@@ -58,6 +58,20 @@ TEST(WhyPrograms, AFileIsNotGivenToAWaitThatHasNone) {
   EXPECT_TOLD(story.told(10), "app waited in a page fault, in read\n");
 }
 
+TEST(WhyPrograms, ACopyIsGivenItsFirstDescriptorOnlyIfItWaitsForThat) {
+  const auto finding = [](WhyStory::Functions stack) {
+    ProgramsStory story;
+    story.swap(1, 10, WhyStory::kS, 0, 0, std::move(stack));
+    story.await(1, kAwaitedPipe, 0, "");
+    const std::string line = lines_with(story.told(10), " 1. ").at(0);
+    return line.substr(line.find(", in "));
+  };
+  EXPECT_EQ(finding({"pipe_wait_writable", "do_sendfile"}), ", in sendfile on pipe:[7]");
+  EXPECT_EQ(finding({"filemap_read", "do_sendfile"}), ", in sendfile");
+  EXPECT_EQ(finding({"pipe_wait_readable", "__x64_sys_splice"}), ", in splice on pipe:[7]");
+  EXPECT_EQ(finding({"pipe_wait_writable", "__x64_sys_splice"}), ", in splice");
+}
+
 // Each waker, with or without a stack, and the number of its waits.
 std::map<std::string, int> wakers_told(ProgramsStory& story, Nanos end_ms) {
   std::map<std::string, int> counts;

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "analysis/why/stack_reading.h"
 #include "base/text.h"
 #include "scenario/why_story.h"
 
@@ -144,6 +145,51 @@ TEST(Why, IntervalsCutASpanAndLoseNothing) {
   story.swap(170, 0, WhyStory::kR, 10);
   const std::string text = story.told(199, {"-i", "100ms"});
   EXPECT_EQ(lines_with(text, " 1.  70.0 ms").size(), 2U) << text;
+}
+
+TEST(Why, TooFewSamplesAreNotStretchedOverTheRunningTime) {
+  const auto functions = [](Nanos samples) {
+    WhyStory story;
+    for (Nanos i = 1; i <= samples; ++i)
+      story.hit({i * kMillisecond, 10, 0}, "profile", {}, {"work"});
+    story.swap(1000, 10, WhyStory::kX, 0);
+    return std::string(trim(lines_with(story.told(1001, {"-F", "100"}), "  in  ").at(0)));
+  };
+  EXPECT_EQ(functions(90), "in  work");
+  EXPECT_EQ(functions(10), "in  work 10%, [not sampled] 90%; raise -F");
+  EXPECT_EQ(functions(0), "in  [not sampled] 100%; raise -F");
+}
+
+TEST(Why, AWaitIsToldByItsStack) {
+  const auto wait_at = [](WhyStory::Functions stack, bool exits = false) {
+    WhyStory story;
+    if (exits) story.exit({1, 10});
+    story.swap(1, 10, WhyStory::kD, 0, 0, std::move(stack));
+    const std::string line = lines_with(story.told(10), " 1. ").at(0);
+    return line.substr(line.find("app"));
+  };
+  EXPECT_EQ(wait_at({"wait_for_completion_state", "kernel_clone", "__ia32_sys_vfork"}),
+            "app waited for a child process, in vfork");
+  EXPECT_EQ(wait_at({"synchronize_rcu", "kernel_clone", "__x64_sys_clone3"}),
+            "app waited in the kernel, in clone3");
+  EXPECT_EQ(wait_at({"wait_for_partner", "fifo_open", "__x64_sys_openat"}),
+            "app waited for the other end of a FIFO, in openat");
+  EXPECT_EQ(wait_at({}), "app was blocked, for a reason not seen");
+  EXPECT_EQ(wait_at({}, true), "app waited in the kernel while exiting");
+}
+
+TEST(Why, AFutexIsWhatItsCallersMakeOfIt) {
+  const auto reason_under = [](std::initializer_list<std::string_view> callers) {
+    std::vector<Frame> frames = {{.symbol = "futex_wait", .in_kernel = true}};
+    for (const std::string_view name : callers) frames.push_back({.symbol = name});
+    return why::read_wait({frames}).reason;
+  };
+  constexpr std::string_view kPark = "os::PlatformEvent::park(long)";
+  EXPECT_EQ(reason_under({"pthread_cond_timedwait", kPark, "ObjectMonitor::EnterI(JavaThread*)"}),
+            why::Reason::kLock);
+  EXPECT_EQ(reason_under({"pthread_cond_timedwait", kPark, "ObjectMonitor::wait(long)"}),
+            why::Reason::kCondition);
+  EXPECT_EQ(reason_under({"pthread_barrier_wait"}), why::Reason::kBarrier);
 }
 
 TEST(Why, TheSteadyStateAllocatesNothing) {

@@ -14,6 +14,7 @@ using CallArguments = std::array<uint64_t, 3>;
 
 // How the kernel names the entries of system calls, natively and for 32-bit programs.
 inline constexpr std::string_view kCallEntryPrefix = "__x64_sys_";
+inline constexpr std::string_view kCompatEntryPrefix = "__ia32_sys_";
 inline bool is_compat_entry(std::string_view function) {
   return function.starts_with("__ia32_") || function.starts_with("do_int80") ||
          function.ends_with("fast_syscall_32");

@@ -50,7 +50,8 @@ constexpr ReasonRule kKernelRules[] = {
     {"locks_lock_inode_wait fcntl_setlk do_lock_file_wait *_sys_flock", Reason::kFileLock},
     {"__mutex_lock* rwsem_down_* rt_mutex_slowlock percpu_rwsem_wait __lock_sock",
      Reason::kKernelLock},
-    {"*pipe_read pipe_wait_readable wait_for_partner fifo_open", Reason::kPipeRead},
+    {"wait_for_partner fifo_open", Reason::kPipeOpen},
+    {"*pipe_read pipe_wait_readable", Reason::kPipeRead},
     {"*pipe_write pipe_wait_writable", Reason::kPipeWrite},
     {"inet_csk_accept unix_accept do_accept __sys_accept4*", Reason::kAccept},
     {"*inet_stream_connect unix_stream_connect __sys_connect*", Reason::kConnect},
@@ -90,10 +91,10 @@ constexpr ReasonRule kCallRules[] = {
 // What a futex stands for. Here the innermost frame that matches decides.
 constexpr ReasonRule kFutexRules[] = {
     {"*pthread_mutex_*lock* *lll_lock_wait* *pthread_rwlock_*lock* *lock_contended* "
-     "*read_contended* *write_contended* *RawMutex*lock* runtime.lock2 absl::*Mutex::LockSlow* "
-     "ObjectMonitor::[Ee]nter*",
+     "*read_contended* *write_contended* *RawMutex*lock* runtime.lock2 absl::*Mutex::LockSlow*",
      Reason::kLock},
-    {"*pthread_cond_*wait* *Condvar*wait* *pthread_barrier_wait*", Reason::kCondition},
+    {"*pthread_cond_*wait* *Condvar*wait*", Reason::kCondition},
+    {"*pthread_barrier_wait*", Reason::kBarrier},
     {"*pthread_*join*", Reason::kJoin},
     {"sem_*wait* __new_sem_wait*", Reason::kSemaphore},
     {"runtime.note*sleep* *::park *::park_timeout *::park(*", Reason::kRuntimeIdle},
@@ -101,15 +102,21 @@ constexpr ReasonRule kFutexRules[] = {
 
 constexpr size_t kNearestUserFrames = 6;
 
-// An entry that ends in a jump leaves no frame, so the functions that it jumps to count too.
+// An entry that ends in a jump leaves no frame, so the functions that it jumps to count too. A call
+// with no arguments has one entry under several names, of which a stack may show the 32-bit one.
 std::string_view call_of(const StackView& stack) {
   for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend(); ++frame) {
     std::string_view name = kernel_name(*frame);
-    for (const std::string_view prefix :
-         {kCallEntryPrefix, {"__se_sys_"}, {"__do_sys_"}, {"ksys_"}, {"__sys_"}}) {
+    for (const std::string_view prefix : {kCallEntryPrefix,
+                                          kCompatEntryPrefix,
+                                          {"__se_sys_"},
+                                          {"__do_sys_"},
+                                          {"ksys_"},
+                                          {"__sys_"}}) {
       if (take_prefix(name, prefix)) return name;
     }
-    if (is_any_of(name, "do_readv do_writev do_preadv do_pwritev")) return name.substr(3);
+    if (is_any_of(name, "do_readv do_writev do_preadv do_pwritev do_sendfile"))
+      return name.substr(3);
   }
   return {};
 }
@@ -130,6 +137,11 @@ bool takes_interpreter_lock(const Frame& frame, const Frame& caller) {
 
 std::optional<Reason> futex_meaning(const StackView& stack) {
   const std::span<const Frame> frames = nearest_user_frames(stack);
+  // Java's `synchronized` parks its thread on a condition.
+  const auto enters_monitor = [](const Frame& frame) {
+    return is_any_of(frame.symbol, "ObjectMonitor::[Ee]nter* ObjectMonitor::[Rr]eenter*");
+  };
+  if (std::any_of(frames.begin(), frames.end(), enters_monitor)) return Reason::kLock;
   for (size_t i = 0; i < frames.size(); ++i) {
     if (i + 1 < frames.size() && takes_interpreter_lock(frames[i], frames[i + 1])) {
       return Reason::kInterpreterLock;
@@ -149,6 +161,15 @@ Reason reason_of(const StackView& stack, std::string_view call) {
     if (is_any_of(call, rule.functions)) return rule.reason;
   }
   return Reason::kKernel;
+}
+
+// A call that copies between two descriptors can wait for either.
+bool waits_on_first_argument(std::string_view call, Reason reason) {
+  if (call.starts_with("sendfile"))
+    return reason == Reason::kSocketWrite || reason == Reason::kPipeWrite;
+  if (call == "splice") return reason == Reason::kPipeRead || reason == Reason::kSocketRead;
+  return wait_watch::is_descriptor_call(call) && !waits_for_work(reason) &&
+         reason != Reason::kPageFault;
 }
 
 }  // namespace
@@ -176,6 +197,8 @@ WaitReading read_wait(const StackView& stack, std::string_view call) {
   }
   if (reading.place.empty() && reading.call.empty()) return reading;
   reading.reason = reason_of(stack, reading.call);
+  // A vfork's wait, as in posix_spawn, is usually inlined there.
+  if (reading.place == "kernel_clone") reading.reason = Reason::kChild;
   // Go's monitor thread polls by sleeping.
   const std::span<const Frame> user = nearest_user_frames(stack);
   if (std::any_of(user.begin(), user.end(), [](auto& f) { return f.symbol == "runtime.sysmon"; })) {
@@ -188,9 +211,7 @@ WaitReading read_wait(const StackView& stack, std::string_view call) {
     reading.reason = meaning.value_or(Reason::kCondition);
     reading.is_unnamed_futex = !meaning;
   }
-  reading.names_descriptor = wait_watch::is_descriptor_call(reading.call) &&
-                             !waits_for_work(reading.reason) &&
-                             reading.reason != Reason::kPageFault;
+  reading.names_descriptor = waits_on_first_argument(reading.call, reading.reason);
   return reading;
 }
 

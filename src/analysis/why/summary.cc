@@ -28,8 +28,9 @@ void for_each_thread(std::vector<Entry>& entries, Visit&& visit) {
   }
 }
 
-// The switches measure how long a thread ran, and the samples only where.
-void share_running_time(ThreadEntries entries) {
+// The switches measure how long a thread ran, and the samples only where. A thread can have far too
+// few: the kernel may hand its timer to a child, with which it ends. The rest then has no stack.
+void share_running_time(ThreadEntries entries, Nanos sample_period) {
   Entry* whole = nullptr;
   uint64_t samples = 0;
   for (Entry& entry : entries) {
@@ -38,11 +39,12 @@ void share_running_time(ThreadEntries entries) {
     if (entry.cause.stack != StackId::kNone) samples += entry.tally.count;
   }
   if (whole == nullptr) return;
+  const Nanos most_explained = (samples + 2) * sample_period * 5 / 4;
+  Nanos left = whole->tally.total <= most_explained ? whole->tally.total : samples * sample_period;
   for (Entry& entry : entries) {
     if (entry.cause.reason != Reason::kRunning || &entry == whole) continue;
-    entry.tally.total = entry.tally.count == samples
-                            ? whole->tally.total
-                            : whole->tally.total / samples * entry.tally.count;
+    entry.tally.total = entry.tally.count == samples ? left : left / samples * entry.tally.count;
+    left -= entry.tally.total;
     whole->tally.total -= entry.tally.total;
     samples -= entry.tally.count;
   }
@@ -131,8 +133,9 @@ void gather_findings(Summary& summary, const Ledger& ledger) {
     if (finding.entries.empty()) finding = {entry.group, reason, call, entry.idle};
     finding.tally.add(entry.tally);
     finding.entries.push_back(&entry);
-    // These two may be locks in disguise.
-    if (!entry.idle || reason == Reason::kSemaphore || reason == Reason::kCondition) {
+    // These may be stalls in disguise.
+    if (!entry.idle || reason == Reason::kSemaphore || reason == Reason::kCondition ||
+        reason == Reason::kBarrier) {
       of_thread[{entry.thread->id, reason, entry.cause.call}] = &finding;
     }
   }
@@ -171,9 +174,10 @@ bool is_named(const Thread& thread, const std::vector<std::string>& patterns) {
 
 bool is_dormant(const Cause& cause) {
   const Reason reason = cause.reason;
-  const bool awaits_input = reason == Reason::kPipeRead || reason == Reason::kSocketRead ||
-                            reason == Reason::kPollOne || reason == Reason::kKernel ||
-                            reason == Reason::kNotSeen || reason == Reason::kChild;
+  const bool awaits_input = reason == Reason::kPipeRead || reason == Reason::kPipeOpen ||
+                            reason == Reason::kSocketRead || reason == Reason::kPollOne ||
+                            reason == Reason::kKernel || reason == Reason::kNotSeen ||
+                            reason == Reason::kChild;
   const Other& waker = cause.other;
   return reason == Reason::kSleep ||
          (awaits_input && (!waker.is_known() || waker.agent == Agent::kTimer));
@@ -186,7 +190,7 @@ bool is_idle(const Cause& cause, const Descriptors::Description& descriptor) {
 }
 
 Summary::Summary(const Ledger& ledger, const Descriptors& descriptors, Nanos now,
-                 const std::vector<std::string>& names, bool is_workload) {
+                 const std::vector<std::string>& names, bool is_workload, Nanos sample_period) {
   for (const auto& [key, tally] : ledger.cells()) {
     const Thread* thread = ledger.find(key.first);
     if (!is_named(*thread, names)) continue;
@@ -197,7 +201,7 @@ Summary::Summary(const Ledger& ledger, const Descriptors& descriptors, Nanos now
   std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
     return std::pair(a.thread->id, order_of(a.cause)) < std::pair(b.thread->id, order_of(b.cause));
   });
-  for_each_thread(entries, share_running_time);
+  for_each_thread(entries, [&](ThreadEntries own) { share_running_time(own, sample_period); });
   std::erase_if(entries, [](const Entry& entry) { return entry.tally.total == 0; });
   set_parents_apart(entries);
   set_dormant_apart(entries, is_workload);

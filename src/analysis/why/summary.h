@@ -60,7 +60,7 @@ struct Summary {
   // `names` are patterns for the threads to keep; with none, all are. A workload lasts as long as
   // its main thread, so that one's sleeps always count.
   Summary(const Ledger& ledger, const Descriptors& descriptors, Nanos now,
-          const std::vector<std::string>& names, bool is_workload);
+          const std::vector<std::string>& names, bool is_workload, Nanos sample_period);
   Summary(const Summary&) = delete;
   Summary& operator=(const Summary&) = delete;
 

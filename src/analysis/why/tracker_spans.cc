@@ -202,6 +202,9 @@ Span Tracker::blocked_span(const Thread& thread, Nanos from, Nanos to, bool goes
       span.cause.reason = Reason::kPollWrite;
     }
   }
+  // The events that take a thread's stacks end before it does.
+  const Task* task = span.cause.reason == Reason::kNotSeen ? tasks_.find(thread.tid) : nullptr;
+  if (task != nullptr && task->exited) span.cause.reason = Reason::kExit;
   // A semaphore that its waker waits on too is used as a lock, as Python's are.
   const Thread* waker = span.cause.reason == Reason::kSemaphore ? ledger.find(span.waker) : nullptr;
   if (waker != nullptr && waker->semaphore == thread.semaphore && thread.semaphore != 0) {

@@ -191,15 +191,21 @@ std::string Wording::commonest_site(const Shares& sites, Nanos whole) const {
 
 void Wording::tell_running(const Finding& finding, FindingWords& words) {
   constexpr uint64_t kEnoughSamples = 50;
+  constexpr Nanos kUnsampledWorthTelling = 20 * kMillisecond;
   Shares leaves;
   uint64_t samples = 0;
+  Nanos unsampled = 0;
   for (const Entry* entry : finding.entries) {
     if (entry->cause.stack != StackId::kNone) samples += entry->tally.count;
+    if (entry->cause.stack == StackId::kNone) unsampled += entry->tally.total;
     const std::string& place = site(entry->cause.stack);
     if (!place.empty()) leaves.add(place.substr(0, place.find(" < ")), entry->tally.total);
   }
   words.at = leaves.tell(finding.tally.total, 3);
-  if (!words.at.empty() && samples < kEnoughSamples) {
+  if (unsampled >= std::max(kUnsampledWorthTelling, finding.tally.total / 5)) {
+    words.at += fmt::format("{}[not sampled] {}; raise -F", words.at.empty() ? "" : ", ",
+                            percent(unsampled, finding.tally.total));
+  } else if (!words.at.empty() && samples < kEnoughSamples) {
     words.at += fmt::format(" (only {})", count_of(samples, "sample"));
   }
 }
