@@ -26,7 +26,7 @@ def shell(request, tmp_path):
 
 def watch_together(shell, workload, **tracers):
     """The lines of several runs of Ringside on one process, which starts once all are ready."""
-    script = f"set -e; mkfifo gate; : > said; {workload} < gate >> said & load=$!\n"
+    script = f"set -e; rm -f gate; mkfifo gate; : > said; {workload} < gate >> said & load=$!\n"
     script += "exec 5> gate; until grep -q ready said; do sleep 0.1; done\n"
     for name, words in tracers.items():
         script += f""": > {name}.err
@@ -166,12 +166,16 @@ def test_slow_cases_cross_with_their_stacks(shell, request):
     # A timer's wakeup has the stack of whatever it interrupted, which on the host is not ours.
     in_guest = "guest" in request.node.name
     slow = "--aggregate kernel --than 50ms -g"
-    runs = watch_together(
-        shell,
-        f"sh -c 'echo ready; read x; exec {CALLS} deep'",
-        calls=f"syscalls {slow}",
-        waits=f"task-state -S {slow} {'' if in_guest else '--no-user-callchain'}",
-    )
+    for _ in range(3):
+        runs = watch_together(
+            shell,
+            f"sh -c 'echo ready; read x; exec {CALLS} deep'",
+            calls=f"syscalls {slow}",
+            waits=f"task-state -S {slow} {'' if in_guest else '--no-user-callchain'}",
+        )
+        if any(event["fields"].get("prev_comm") == "calls" for event in runs["waits"].events):
+            break
+        assert runs["waits"].summary["unmatched"] > 0, "the kernel withheld the wakeup"
     entry, leave = (e for e in runs["calls"].events if e["fields"]["id"] == 35)
     assert (entry["event"], leave["fields"]["ret"]) == ("raw_syscalls:sys_enter", 0)
     assert leave["time_ns"] - entry["time_ns"] == entry["latency_ns"] >= 59_000_000

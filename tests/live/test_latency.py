@@ -1,5 +1,6 @@
 """syscalls, multi-trace, nested-trace and kmemprof on workloads with known answers."""
 
+import os
 import re
 import signal
 
@@ -137,8 +138,11 @@ def test_detail_tags_a_sleep():
         "1ms",
         "--detail=samecpu",
         "--",
+        "taskset",
+        "-c",
+        max(os.sched_getaffinity(0)),
         LOAD,
-        "sleep=200",
+        *["sleep=20"] * 5,  # a host may withhold a wakeup
     ).stdout
     assert re.search(r"\[sleeping\].*\[wakeup\].*\[running\]", text, re.S)
 

@@ -394,30 +394,40 @@ def test_exports(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_on_the_older_kernel(guest):
-    script = f"""{WITH_DISK}
-        cd /sys/fs/cgroup && echo +cpu > cgroup.subtree_control && mkdir why
+def why_in(guest, words, before="", after=""):
+    # An emulated CPU can stand still between a record's stamp and its ring, but not under a reader
+    # that runs on it.
+    script = f"set -e\n{before}\ntaskset -c 0 {RINGSIDE} why --json {words}\n{after}"
+    return Lines(guest.run(script, check=True).stdout)
+
+
+def test_a_quota_on_the_older_kernel(guest):
+    plant = f"""cd /sys/fs/cgroup; echo +cpu > cgroup.subtree_control; mkdir why
         echo 10000 > why/cpu.max
         sh -c 'echo $$ > why/cgroup.procs; exec taskset -c 1 {STALLS} spin 600000' & spinner=$!
         taskset -c 1 {STALLS} spin 600000 & hog=$!
-        until grep -q 'nr_throttled [1-9]' why/cpu.stat; do sleep 0.1; done
-        {RINGSIDE} why --json --cgroup-of $spinner --duration 4s; echo ====
-        kill $spinner $hog; wait; rmdir why; echo -cpu > cgroup.subtree_control
-        {RINGSIDE} why --json -- {STALLS} lock 20; echo ====
-        {RINGSIDE} why --json -- dd if=/dev/vda of=/dev/null iflag=direct count=1500; echo ====
-        cd /tmp; ip link set lo up
-        {RINGSIDE} why --json -- /usr/bin/python3 -B {DESCRIPTOR_WAITS} slowly"""
-    throttled, locked, read, named = map(
-        Lines, guest.run(script, check=True).stdout.decode().split("====")
-    )
-    assert first_finding(throttled)["reason"] == "throttled"
-    assert first_finding(throttled)["quota"].startswith("/why allows 10.0 ms")
-    (lock,) = [row for row in locked.rows("findings") if row["text"] == "waiter waited for a lock"]
+        until grep -q 'nr_throttled [1-9]' why/cpu.stat; do sleep 0.1; done"""
+    remove = "kill $spinner $hog; wait; rmdir why; echo -cpu > cgroup.subtree_control"
+    finding = first_finding(why_in(guest, "--cgroup-of $spinner --duration 4s", plant, remove))
+    assert finding["reason"] == "throttled" and finding["quota"].startswith("/why allows 10.0 ms")
+
+
+def test_a_lock_on_the_older_kernel(guest):
+    findings = why_in(guest, f"-- {STALLS} lock 20").rows("findings")
+    (lock,) = [row for row in findings if row["text"] == "waiter waited for a lock"]
     assert lock["meanwhile"].startswith("holder slept") and "drop_lock" in lock["waker_at"]
-    disk = [row for row in read.rows("blocked_on") if row["object"] == "/dev/vda"][0]
+
+
+def test_a_disk_read_on_the_older_kernel(guest):
+    lines = why_in(guest, "-- dd if=/dev/vda of=/dev/null iflag=direct count=500", WITH_DISK)
+    disk = [row for row in lines.rows("blocked_on") if row["object"] == "/dev/vda"][0]
     assert (disk["reason"], disk["syscall"], disk["waker"]) == ("disk read", "read", "the disk")
-    expected = {tuple(each) for each in json.loads(guest.run("cat /tmp/expected").stdout)}
-    assert len(expected) == 14 and not expected - objects_and_idleness(named)
+
+
+def test_descriptors_are_named_on_the_older_kernel(guest):
+    lines = why_in(guest, f"-- /usr/bin/python3 -B {DESCRIPTOR_WAITS} slowly", "ip link set lo up")
+    expected = {tuple(each) for each in json.loads(guest.run("cat expected").stdout)}
+    assert len(expected) == 14 and not expected - objects_and_idleness(lines), lines.summary
 
 
 @pytest.mark.parametrize(
