@@ -27,6 +27,10 @@ PROJECT_ROOT = Path(__file__).resolve().parents[2]
 # Put before a command in a script, to run it with no privileges.
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 
+# Put before Ringside, whose workload inherits it. An emulated CPU can stand still between a
+# record's stamp and its ring, which makes the record late, but not under a reader that runs on it.
+ON_ONE_CPU = "taskset -c 0"
+
 # Put at the top of a script that needs the device.
 WITH_DISK = "modprobe virtio_blk\n"
 WITH_KVM = "modprobe kvm_amd\n"

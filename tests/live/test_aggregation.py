@@ -77,7 +77,7 @@ def symbols(event):
 
 def test_both_modes_give_the_same_calls_and_delays(shell):
     steps = f"echo ready; read x; {LOAD} family=2000 {NAPS}; exec {CALLS} signals thread-exec"
-    [runs] = in_both_modes(shell, ["syscalls --perins"], f"sh -c '{steps}'")
+    [runs] = in_both_modes(shell, ["syscalls --perins"], f"taskset -c {CPU} sh -c '{steps}'")
     for figure in ("calls", "errors"):
         ours, theirs = (counts(each, "syscalls", "tid", "syscall", figure=figure) for each in runs)
         assert ours == theirs
@@ -256,8 +256,8 @@ def test_a_pid_namespace_has_its_own_ids(shell):
     lines = Lines(shell(f"{inside} syscalls --json --perins -- {LOAD} family=10"))
     rows = [row for row in lines.rows("syscalls") if row["syscall"] == "getppid"]
     assert [(row["comm"], row["calls"], row["tid"] < 10) for row in rows] == [("load", 10, 1)] * 2
-    lines = Lines(shell(f"{inside} task-state --json --perins -S -- {LOAD} sleep=20"))
-    assert any(row["tid"] < 10 and row["max_ns"] > 19e6 for row in lines.rows("task-state"))
+    lines = Lines(shell(f"{inside} task-state --json --perins -S -- {LOAD} {NAPS}"))
+    assert any(row["tid"] < 10 and row["max_ns"] > 9e6 for row in lines.rows("task-state"))
 
 
 def test_oncpu_fills_each_interval_of_a_thread_that_never_sleeps(start):

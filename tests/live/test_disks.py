@@ -1,6 +1,6 @@
 """blktrace on the guest's virtio disk, whose requests take a known least time."""
 
-from guest import DISK_DELAY_NS, WITH_DISK
+from guest import DISK_DELAY_NS, ON_ONE_CPU, WITH_DISK
 from support import RINGSIDE, Lines, ringside_json
 
 PARTITION = "[ -e /dev/vda1 ] || addpart /dev/vda 1 2048 8192\n"
@@ -9,7 +9,7 @@ SCHEDULER = "/sys/block/vda/queue/scheduler"
 
 def blktrace(guest, options, work, scheduler="none"):
     script = f"""echo {scheduler} > {SCHEDULER}
-        {RINGSIDE} blktrace --json {options} -- sh -ec '{work}'"""
+        {ON_ONE_CPU} {RINGSIDE} blktrace --json {options} -- sh -ec '{work}'"""
     return Lines(guest.run(WITH_DISK + PARTITION + script, check=True).stdout)
 
 

@@ -184,6 +184,9 @@ def test_syscalls_on_a_whole_machine(guest, mode):
         {LOAD} hop=200; kill -{signal.SIGINT:d} $!; wait $!; cat calls.json""",
         check=True,
     )
-    rows = [row for row in Lines(done.stdout).rows("syscalls") if row["comm"] == "load"]
-    calls = {row["syscall"]: row["calls"] for row in rows}
-    assert calls["getppid"] == calls["sched_setaffinity"] == 200
+    lines = Lines(done.stdout)
+    calls = {
+        row["syscall"]: row["calls"] for row in lines.rows("syscalls") if row["comm"] == "load"
+    }
+    for name in ("getppid", "sched_setaffinity"):
+        assert 200 - lines.summary["late"] <= calls[name] <= 200

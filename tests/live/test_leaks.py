@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from guest import ON_ONE_CPU
 from support import (
     BUILD,
     LOAD,
@@ -248,8 +249,8 @@ def test_kmemleak_sees_the_kernel_free_outside_the_target(guest, tmp_path):
         f"""
         {ENABLE_CGROUPS}
         mkdir /sys/fs/cgroup/pipes; mkfifo pipe3 pipe4 pipe5
-        {RINGSIDE} kmemleak --json -g --alloc kmem:kmalloc --free kmem:kfree --cgroups pipes \\
-            -- sh {tmp_path}/work
+        {ON_ONE_CPU} {RINGSIDE} kmemleak --json -g --alloc kmem:kmalloc --free kmem:kfree \\
+            --cgroups pipes -- sh {tmp_path}/work
         kill $(cat holder); rm holder pipe?; rmdir /sys/fs/cgroup/pipes""",
         check=True,
     )

@@ -103,6 +103,6 @@ def test_each_pulled_host_has_tracks_of_its_own(tmp_path):
 
 
 def test_why_draws_the_states_of_a_thread(tmp_path):
-    _, trace = export(tmp_path, "why", "--", LOAD, "sleep=50", "pingpong=20")
+    _, trace = export(tmp_path, "why", "--", LOAD, *["sleep=50"] * 3, "pingpong=20")
     slices = [mark for mark in trace.marks if mark.end and mark.track.name == "load"]
     assert max(mark.end - mark.start for mark in slices) >= 49_000_000 and trace.arrows

@@ -8,6 +8,7 @@ from collections import defaultdict
 
 import pytest
 
+from guest import ON_ONE_CPU
 from support import BUILD, LOAD, RINGSIDE, Lines, ringside, ringside_json, run
 
 CONTEND = str(BUILD / "tests" / "contend")
@@ -106,8 +107,8 @@ def test_waits_agree_with_schedstat_on_another_kernel(command, guest, mode):
 def test_sleeps_have_their_length_and_their_user_stack(guest, tmp_path, mode):
     folded, page = tmp_path / "waits.folded", tmp_path / "waits.html"
     done = guest.run(
-        f"{RINGSIDE} task-state {' '.join(mode)} --json -S -g --than 90ms --export {folded} "
-        f"--export {page} -- {LOAD} sleep=100 sleep=100",
+        f"{ON_ONE_CPU} {RINGSIDE} task-state {' '.join(mode)} --json -S -g --than 90ms "
+        f"--export {folded} --export {page} -- {LOAD} sleep=100 sleep=100",
         check=True,
     )
     sleeps = [
@@ -158,14 +159,9 @@ def test_a_cgroup_holds_its_members_alone(cgroup, start, mode):
 
 
 def test_oncpu_puts_a_thread_on_the_cpus_where_it_ran(mode):
-    steps = [
-        f"pin={FIRST_CPU}",
-        "name=first",
-        "paced=10000",
-        f"pin={LAST_CPU}",
-        "name=last",
-        "paced=10000",
-    ]
+    slices = ["paced=3000", "sleep=1"] * 3
+    steps = [f"pin={FIRST_CPU}", "name=first", *slices, "name=load", "sleep=1"]
+    steps += [f"pin={LAST_CPU}", "name=last", *slices]
     lines = ringside_json("oncpu", *mode, "--only-comm", "--", LOAD, *steps)
     places = {(row["comm"], row["cpu"]) for row in lines.rows("oncpu") if row["comm"] != "load"}
     assert places == {("first", FIRST_CPU), ("last", LAST_CPU)}
@@ -176,7 +172,7 @@ def test_oncpu_fills_a_busy_cpu_and_shows_no_idle_task(guest, mode):
         f"""
         taskset -c 2 sh -c 'while :; do :; done' & hog=$!
         taskset -c 2 sh -c 'while sleep 0.05; do :; done' & ticker=$!
-        {RINGSIDE} oncpu {" ".join(mode)} --json -i 500 --duration 2s; status=$?
+        taskset -c 2 {RINGSIDE} oncpu {" ".join(mode)} --json -i 500 --duration 2s; status=$?
         kill $hog $ticker; exit $status
     """,
         check=True,

@@ -117,7 +117,7 @@ def test_irq_off_finds_a_cpu_that_had_interrupts_off(guest):
 
 def test_watchdog_warns_of_real_lockups_and_not_of_being_stopped(guest):
     script = f"""
-        sleep 1; taskset -c 1 {STALL} 2 2200; sleep 1
+        sleep 1; taskset -c 1 {STALL} 2 2600; sleep 1
         sysctl -q kernel.watchdog=0; sleep 1.5"""
     guest.run("sysctl -q kernel.watchdog_thresh=2", check=True)
     try:
